@@ -22,6 +22,7 @@ const hostAddress = "10.42.3.1"
 
 // containers stand in for the instances, which moto does not run. The local platform's script boots them.
 type containers struct {
+	*cluster.Connections
 	name  string
 	nodes []string
 }
@@ -50,7 +51,9 @@ func (c *containers) boot(t *testing.T, d deployment) {
 	vendorData := "#cloud-config\n" + encode(t, object{"bootcmd": [][]string{{
 		"sh", "-c", `printf %s "$0" | install -D -m 0644 /dev/stdin /etc/systemd/system/pgkeel-fetch.service.d/moto.conf`, dropIn,
 	}}})
-	login := object{"user": "admin", "private_key": d.account.secrets(t)["operator"].SecretString, "known_hosts": d.knownHosts(t)}
+	login := d.Login()
+	login.PrivateKey = d.account.secrets(t)["operator"].SecretString
+	c.Connections = cluster.NewConnections(func() cluster.Login { return login })
 
 	for node, instance := range d.account.instances(t) {
 		c.nodes = append(c.nodes, node)
@@ -60,7 +63,8 @@ func (c *containers) boot(t *testing.T, d deployment) {
 		_, _ = rand.Read(uuid) // never fails
 		_, err = c.host(encode(t, object{
 			"address": instance.PrivateIPAddress, "mac": fmt.Sprintf("02:00:00:00:01:%02x", len(c.nodes)), "uuid": fmt.Sprintf("%x", uuid),
-			"image": object{"path": image, "sha256": string(checksum[:64])}, "ssh": login,
+			"image":     object{"path": image, "sha256": string(checksum[:64])},
+			"ssh":       object{"user": login.User, "private_key": login.PrivateKey, "known_hosts": login.KnownHosts},
 			"user_data": d.account.userData(t, instance), "vendor_data": vendorData,
 			"meta_data": encode(t, object{"instance-id": instance.InstanceID}),
 			"network_config": encode(t, object{"version": 2, "ethernets": object{"host0": object{
@@ -75,14 +79,7 @@ func (c *containers) Inject(t *testing.T, fault cluster.Fault, node string) {
 	t.Helper()
 	_, err := c.host("", string(fault), node)
 	require.NoError(t, err)
-}
-
-func (c *containers) SSH(node, command, stdin string) (string, error) {
-	return c.host(stdin, "ssh", node, command)
-}
-
-func (c *containers) StatusJSON() (string, error) {
-	return c.host("", "status", "--json")
+	c.Note(fault, node)
 }
 
 func (c *containers) Logs() string {

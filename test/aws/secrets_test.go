@@ -83,7 +83,7 @@ func (d deployment) certificatesMatchKeys(t *testing.T) {
 		}
 		hostKey, err := ssh.ParsePrivateKey([]byte(keys["ssh_key"]))
 		require.NoError(t, err)
-		require.Contains(t, d.knownHosts(t), d.Address(node)+" "+string(ssh.MarshalAuthorizedKey(hostKey.PublicKey())))
+		require.Contains(t, d.Login().KnownHosts, d.Address(node)+" "+string(ssh.MarshalAuthorizedKey(hostKey.PublicKey())))
 	}
 }
 
@@ -136,16 +136,6 @@ func textsIn(value any) (texts []string) {
 		}
 	}
 	return texts
-}
-
-func (d deployment) knownHosts(t *testing.T) string {
-	t.Helper()
-	state, err := os.ReadFile(d.Path("terraform.tfstate"))
-	require.NoError(t, err)
-	type outputs struct {
-		SSH struct{ Value map[string]string }
-	}
-	return decode[struct{ Outputs outputs }](t, string(state)).Outputs.SSH.Value["known_hosts"]
 }
 
 func manifestText(t *testing.T, secrets map[string]secret) string {

@@ -74,7 +74,7 @@ func Prepare(t *testing.T, options Options) *Cluster {
 	return prepare(t, "local", options, func(c *Cluster) Platform {
 		// Registered first, so it runs after the destroy.
 		t.Cleanup(func() { asRoot(t, "rm", "-f", c.BackupDisk()) })
-		return &local{dir: c.Dir(), name: c.name, network: c.vars["network_cidr"].(string)}
+		return &local{Connections: NewConnections(c.Login), dir: c.Dir(), name: c.name, network: c.vars["network_cidr"].(string)}
 	})
 }
 
@@ -121,7 +121,8 @@ func Running(t *testing.T) *Cluster {
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(repository(), dir)
 	}
-	c := &Cluster{Platform: &local{dir: dir}, terraform: terraformOptions(t, dir, "")}
+	c := &Cluster{terraform: terraformOptions(t, dir, "")}
+	c.Platform = &local{Connections: NewConnections(c.Login), dir: dir}
 	c.readOutputs(t)
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -218,6 +219,16 @@ func (c *Cluster) Nodes() []string {
 // Address returns a node's own address.
 func (c *Cluster) Address(node string) string {
 	return c.outputs.Nodes.Value[node].Address
+}
+
+// Login returns the outputs ssh and nodes.
+func (c *Cluster) Login() Login {
+	ssh := c.outputs.SSH.Value
+	login := Login{User: ssh.User, PrivateKey: ssh.PrivateKey, KnownHosts: ssh.KnownHosts, Addresses: map[string]string{}}
+	for _, node := range c.Nodes() {
+		login.Addresses[node] = c.Address(node)
+	}
+	return login
 }
 
 // URI returns the URI of a database's owner at an endpoint, with the cluster's CA as sslrootcert.

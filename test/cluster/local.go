@@ -19,8 +19,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// local is the Platform of modules/local, driven through scripts/lab as a user would.
+// local is the Platform of modules/local. Its faults go through scripts/lab, as a user's would.
 type local struct {
+	*Connections
 	dir     string
 	name    string
 	network string
@@ -28,24 +29,17 @@ type local struct {
 
 func (l *local) Inject(t *testing.T, fault Fault, node string) {
 	t.Helper()
-	_, err := l.lab("", string(fault), node)
+	_, err := lab(l.dir, string(fault), node)
 	require.NoError(t, err)
+	l.Note(fault, node)
 	t.Logf("%s %s %s", time.Now().UTC().Format("15:04:05.000"), fault, node)
-}
-
-func (l *local) SSH(node, command, stdin string) (string, error) {
-	return l.lab(stdin, "ssh", node, command)
-}
-
-func (l *local) StatusJSON() (string, error) {
-	return l.lab("", "status", "--json")
 }
 
 func (l *local) Logs() string {
 	var logs strings.Builder
 	for _, node := range []string{"pg1", "pg2", "pg3", "witness"} {
 		// The error is that of a node that this cluster does not have.
-		if journal, err := l.lab("", "logs", node); err == nil {
+		if journal, err := lab(l.dir, "logs", node); err == nil {
 			fmt.Fprintf(&logs, "\nJournal of %s:\n%s", node, journal)
 		}
 	}
@@ -73,13 +67,15 @@ func (l *local) Traces(t *testing.T) map[string][]string {
 	return traces
 }
 
-func (l *local) lab(stdin string, args ...string) (string, error) {
+// Lab runs scripts/lab on a local cluster, and returns its stdout, also when it fails.
+func (c *Cluster) Lab(args ...string) (string, error) { return lab(c.Dir(), args...) }
+
+func lab(dir string, args ...string) (string, error) {
 	// Not the test's context, which has ended by the time a cleanup asks for the logs.
 	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	defer cancel()
 	lab := exec.CommandContext(ctx, filepath.Join(repository(), "scripts", "lab"), args...)
-	lab.Env = append(os.Environ(), "PGKEEL_ENV="+l.dir)
-	lab.Stdin = strings.NewReader(stdin)
+	lab.Env = append(os.Environ(), "PGKEEL_ENV="+dir)
 	lab.WaitDelay = time.Second
 	var stderr strings.Builder
 	lab.Stderr = &stderr
