@@ -10,6 +10,7 @@ linters:
     - errorlint
     - exhaustive
     - gocritic
+    - govet # all of go vet, which no other step runs
     - intrange
     - makezero
     - misspell

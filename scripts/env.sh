@@ -8,6 +8,10 @@ if [[ $PATH != "$PGKEEL_TOOLS/bin:"* ]]; then
   export PATH="$PGKEEL_TOOLS/bin:$PATH:/usr/sbin:/sbin"
 fi
 
+# With the flags of the image's build, the linters and the tests compile no package a second time.
+export CGO_ENABLED=0
+[[ ${GOFLAGS-} == *-trimpath* ]] || export GOFLAGS="${GOFLAGS:+$GOFLAGS }-trimpath"
+
 export PGKEEL_TERRAFORM="${PGKEEL_TERRAFORM:-terraform}"
 export TF_CLI_CONFIG_FILE="$PGKEEL_TOOLS/terraformrc"
 export CHECKPOINT_DISABLE=1

@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -40,9 +39,13 @@ func shortTempDir(t *testing.T) string {
 	return dir
 }
 
+// repository relies on go test, which runs each package of this module in its own folder.
 func repository() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
+	path, err := filepath.Abs("../..")
+	if err != nil {
+		panic(err)
+	}
+	return path
 }
 
 // useSource makes a copy of envs/local take its module from elsewhere, and cuts its link to the checkout's.
