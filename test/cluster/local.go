@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -141,9 +140,6 @@ func asRoot(t *testing.T, command ...string) string {
 	return string(output)
 }
 
-// pickedNetworks keeps tests that start side by side apart, before either has a route.
-var pickedNetworks sync.Map
-
 // freeNetwork picks a private /24 to which this machine has no route but the default.
 func freeNetwork(t *testing.T) string {
 	t.Helper()
@@ -166,7 +162,9 @@ func freeNetwork(t *testing.T) string {
 			if slices.ContainsFunc(taken, candidate.Overlaps) {
 				continue
 			}
-			if _, picked := pickedNetworks.LoadOrStore(candidate, true); !picked {
+			// An abstract socket keeps suites that start side by side apart, before either has a route.
+			if claim, err := new(net.ListenConfig).Listen(t.Context(), "unix", "@pgkeel-test-"+candidate.String()); err == nil {
+				t.Cleanup(func() { require.NoError(t, claim.Close()) })
 				return candidate.String()
 			}
 		}
