@@ -3,9 +3,6 @@ SHELL := bash
 .DEFAULT_GOAL := help
 MAKEFLAGS += --no-print-directory
 
-# The prerequisites below are steps in order.
-.NOTPARALLEL:
-
 ifdef TOPOLOGY
 export TF_VAR_topology := $(TOPOLOGY)
 endif
@@ -13,7 +10,7 @@ endif
 with_tools := source scripts/env.sh &&
 
 .PHONY: help up status down image lint test test-agent test-modules test-cluster soak tools-up tools-test
-.PHONY: dist reference test-alerts test-long bench image-qcow2 image-ami test-libvirt tools-qcow2
+.PHONY: dist reference test-alerts test-long bench image-qcow2 image-ami test-libvirt tools-qcow2 beside-the-clusters
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' Makefile
@@ -42,15 +39,20 @@ dist: tools-up ## Pack the last commit for a module registry, into build/dist
 reference: tools-up ## Write the inputs and outputs into each module's README
 	$(with_tools) go test -C test -count=1 ./manual -run TestTheReferences -update
 
-test: lint test-agent test-modules test-alerts test-cluster ## Run the five targets below
+test: tools-test ## Run the five targets below: the gate for every change
+	@$(MAKE) --jobs=2 --keep-going test-cluster beside-the-clusters
+
+# These take the CPU time that the image's build and the clusters leave. Go comes last, when that build has compiled the agent.
+beside-the-clusters:
+	@MAKEFLAGS= nice -n 19 $(MAKE) --keep-going test-modules test-alerts lint test-agent
 
 lint: tools-test ## Check the format of all code, and lint it
 	@scripts/lint
 
 # The race detector needs a C compiler. It would only slow the simulation, which has one goroutine.
 test-agent: tools-up ## Run the agent's unit tests, and the simulation of its rules
-	$(with_tools) $(if $(shell command -v cc),CGO_ENABLED=1 CC=cc go test -C images/agent -race,go test -C images/agent) -skip '^TestSimulation' ./...
-	$(with_tools) go test -C images/agent ./internal/simulation
+	$(with_tools) $(if $(shell command -v cc),CGO_ENABLED=1 CC=cc go test -C images/agent -race,go test -C images/agent) -vet=off -skip '^TestSimulation' ./...
+	$(with_tools) go test -C images/agent -vet=off ./internal/simulation
 
 test-modules: tools-up ## Run terraform test in each module that has tests
 	@$(with_tools) for module in $(patsubst %/tests/,%,$(wildcard modules/*/tests/)); do \
@@ -65,12 +67,11 @@ test-modules: tools-up ## Run terraform test in each module that has tests
 test-alerts: tools-test ## Check and test the alert rules
 	$(with_tools) promtool check rules monitoring/alerts.yml && promtool test rules monitoring/alerts_test.yml
 
-# Much of a suite's time is spent waiting, so there are more clusters than cores: see test/e2e/room_test.go.
-test-cluster: tools-test image ## Boot real clusters and break them
-	$(with_tools) go test -C test -count=1 -p 2 -parallel 3 -v -timeout 75m -short ./...
+test-cluster: tools-test image ## Take real clusters through the main job, once
+	$(with_tools) go test -C test -count=1 -vet=off -p 2 -parallel 2 -v -timeout 45m -skip "$$(scripts/suites pattern)" ./...
 
-test-long: tools-test image ## The same with the slow tests, and each fault in both topologies
-	$(with_tools) go test -C test -count=1 -p 2 -parallel 3 -v -timeout 3h ./...
+test-long: tools-test image ## Run the suites of test/suites.txt (SUITE picks some, JOBS=2 run at a time)
+	@scripts/suites run "$${SUITE-}"
 
 soak: image ## Inject random faults (TOPOLOGY=three-node, DURATION=30m, FAULTS=0 is no limit, SEED=0 picks one)
 	$(with_tools) go test -C test -count=1 -v -timeout 0 ./e2e -run TestSoak \

@@ -34,9 +34,27 @@ type deployment struct {
 	hasStore bool
 }
 
+var (
+	threeNodeZones  = map[string]int{"pg1": 0, "pg2": 1, "witness": 2}
+	twoReplicaZones = map[string]int{"pg1": 0, "pg2": 1, "pg3": 2, "witness": 2}
+)
+
 func TestThreeNodes(t *testing.T) {
 	t.Parallel()
-	d := prepare(t, "eu-west-1", "terraform", true)
+	d := prepare(t, "aws-three-node", "eu-west-1", "terraform", false)
+	d.Apply(t, cluster.Vars{"backup": object{"passphrase": passphrase}})
+	d.assertAll(t, threeNodeZones, grantsOn(d.backupRepository(t), true), 6432, 6433)
+}
+
+func TestTwoReplicas(t *testing.T) {
+	t.Parallel()
+	d := prepare(t, "aws-two-replica", "us-west-2", "tofu", false)
+	d.Apply(t, cluster.Vars{"backup": object{"passphrase": passphrase}})
+	d.assertAll(t, twoReplicaZones, grantsOn(d.backupRepository(t), true), 6432, 6433, 9999)
+}
+
+func TestAProtectedClusterAtWork(t *testing.T) {
+	d := prepare(t, "aws-three-node", "eu-central-1", "terraform", true)
 	var grants []statement
 	if d.hasStore = realAccount == ""; d.hasStore {
 		d.Apply(t, cluster.Vars{"backup": startStore(t, d.account)})
@@ -45,20 +63,15 @@ func TestThreeNodes(t *testing.T) {
 		grants = grantsOn(d.backupRepository(t), true)
 	}
 
-	d.assertAll(t, map[string]int{"pg1": 0, "pg2": 1, "witness": 2}, grants, 6432, 6433)
+	d.assertAll(t, threeNodeZones, grants, 6432, 6433)
 	t.Run("unsafe changes are refused", d.unsafeChangesAreRefused)
 	t.Run("a volume grows, and a machine is replaced on it", d.aMachineIsReplacedOnItsGrownVolume)
 	t.Run("its user data forms a cluster that fails over", d.userDataFormsACluster)
 	t.Run("protection blocks a destroy", d.protectionBlocksADestroy)
 }
 
-// This one gets to its topology the hard way, and with OpenTofu.
-func TestTwoReplicas(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it is slow: `make test-long` runs it")
-	}
-	t.Parallel()
-	d := prepare(t, "us-west-2", "tofu", false)
+func TestThreeNodesBecomeTwoReplicas(t *testing.T) {
+	d := prepare(t, "aws-three-node", "us-east-2", "tofu", false)
 	d.SetVars(t, cluster.Vars{"backup": object{"enabled": false}})
 
 	t.Log("the first apply fails halfway, with the keys stored and no certificate made")
@@ -99,7 +112,7 @@ func TestTwoReplicas(t *testing.T) {
 	require.Equal(t, own, d.backupRepository(t))
 
 	grants := append(grantsOn(own, true), grantsOn(source, false)...)
-	d.assertAll(t, map[string]int{"pg1": 0, "pg2": 1, "pg3": 2, "witness": 2}, grants, 6432, 6433, 9999)
+	d.assertAll(t, twoReplicaZones, grants, 6432, 6433, 9999)
 }
 
 func (d deployment) assertAll(t *testing.T, zones map[string]int, grants []statement, ports ...int) {
@@ -118,8 +131,8 @@ func (d deployment) assertAll(t *testing.T, zones map[string]int, grants []state
 	})
 }
 
-// prepare initialises envs/aws-three-node. The region keeps two tests apart in moto.
-func prepare(t *testing.T, region, binary string, protectedWithKey bool) deployment {
+// prepare initialises a root module in envs. The region keeps two tests apart in moto.
+func prepare(t *testing.T, env, region, binary string, protectedWithKey bool) deployment {
 	t.Helper()
 	name := "test-" + strings.ToLower(rand.Text()[:7])
 	d := deployment{containers: &containers{name: name}}
@@ -160,7 +173,7 @@ func prepare(t *testing.T, region, binary string, protectedWithKey bool) deploym
 
 	// The state has to outlive a failed destroy, which t.TempDir would not allow.
 	root := filepath.Join(os.TempDir(), "pgkeel-"+name)
-	d.Cluster = cluster.OnPlatform(t, root, "aws-three-node", d.containers, cluster.Options{Vars: vars, Binary: binary})
+	d.Cluster = cluster.OnPlatform(t, root, env, d.containers, cluster.Options{Vars: vars, Binary: binary})
 	t.Cleanup(func() {
 		d.destroy(t, protectedWithKey)
 		require.NoError(t, os.RemoveAll(root))

@@ -10,7 +10,7 @@ import (
 	"pgkeel/test/cluster"
 )
 
-func (c threeNodes) applyShowsProgressAndNoSecret(t *testing.T) {
+func (c lab) applyShowsProgressAndNoSecret(t *testing.T) {
 	assert.Contains(t, c.ApplyOutput, "witness has booted")
 	assert.NotContains(t, c.ApplyOutput, "output suppressed")
 
@@ -21,7 +21,7 @@ func (c threeNodes) applyShowsProgressAndNoSecret(t *testing.T) {
 	}
 }
 
-func TestAFailedApplyShowsTheNodesOwnWords(t *testing.T) {
+func aFailedApplyShowsTheNodesOwnWords(t *testing.T) {
 	c := cluster.Prepare(t, cluster.Options{Vars: cluster.Vars{
 		"databases":            cluster.Vars{"app": cluster.Vars{"owner": "app", "extensions": []string{"no_such_extension"}}},
 		"wait_timeout_seconds": 60,
@@ -35,7 +35,7 @@ func TestAFailedApplyShowsTheNodesOwnWords(t *testing.T) {
 	c.Destroy(t)
 }
 
-func TestAnInterruptedApplyIsDestroyedCleanly(t *testing.T) {
+func anInterruptedApplyIsDestroyedCleanly(t *testing.T) {
 	for moment, cue := range map[string]string{
 		"while machines start":           "Powered ",
 		"while it waits for the cluster": "pg1 has booted",

@@ -15,34 +15,6 @@ import (
 	"pgkeel/test/ledger"
 )
 
-// Two clusters share the changes, since most of an apply is spent waiting.
-func TestChangesOfConfiguration(t *testing.T) {
-	sideBySide(t)
-	c := lab{cluster.Start(t, cluster.Options{})}
-	t.Run("a setting is reloaded", c.aSettingIsReloaded)
-	t.Run("bad settings are refused", c.badSettingsAreRefused)
-	t.Run("nodes restart in turn", c.nodesRestartInTurn)
-	t.Run("checksums go off and on", long(c.checksumsGoOffAndOn))
-	t.Run("passwords rotate", c.passwordsRotate)
-	t.Run("certificates rotate", c.certificatesRotate)
-	t.Run("the caller brings a CA", long(c.theCallerBringsACA))
-	t.Run("a node that is down catches up", long(c.aNodeThatIsDownCatchesUp))
-	t.Run("newer formats are refused", c.newerFormatsAreRefused)
-}
-
-func TestChangesOfMachines(t *testing.T) {
-	sideBySide(t)
-	c := lab{cluster.Start(t, cluster.Options{Vars: cluster.Vars{"machine": cluster.Vars{"disk_gb": 3}}})}
-	t.Run("disks grow and do not shrink", long(c.disksGrowAndDoNotShrink))
-	t.Run("pg3 joins", c.pg3Joins)
-	t.Run("the catalog follows the inputs", c.theCatalogFollowsTheInputs)
-	t.Run("a limit is lowered", long(c.aLimitIsLowered))
-	t.Run("pg3 leaves as primary", c.pg3LeavesAsPrimary)
-	t.Run("another major version is refused", long(c.anotherMajorVersionIsRefused))
-	t.Run("a roll is interrupted and resumed", c.aRollIsInterruptedAndResumed)
-	t.Run("any node is replaced", long(c.anyNodeIsReplaced))
-}
-
 // unnoticed is underWrites for a change that must cost no machine, and give no error through
 // read_write: neither to a session that stays open, nor to a client that logs in for each query.
 func (c lab) unnoticed(t *testing.T, change func(before cluster.Status)) {

@@ -9,7 +9,7 @@ import (
 	"pgkeel/test/cluster"
 )
 
-func (c threeNodes) itsNameAndNetworkAreRefusedToOthers(t *testing.T) {
+func (c lab) itsNameAndNetworkAreRefusedToOthers(t *testing.T) {
 	intruder := cluster.Prepare(t, cluster.Options{})
 	ownName := intruder.Var("name")
 

@@ -10,7 +10,7 @@ import (
 	"pgkeel/test/scenario"
 )
 
-func (c threeNodes) failoverAndBack(t *testing.T) {
+func (c lab) failoverAndBack(t *testing.T) {
 	first := c.WaitHealthy(t).Primary
 
 	scenario.LosePrimary(t, c.Cluster, func(string) {})
@@ -21,7 +21,7 @@ func (c threeNodes) failoverAndBack(t *testing.T) {
 }
 
 // Cutting client and standby off at the same instant would hide the loss of commits that were never replicated.
-func (c threeNodes) failoverAfterReplicationWasCut(t *testing.T) {
+func (c lab) failoverAfterReplicationWasCut(t *testing.T) {
 	scenario.LosePrimary(t, c.Cluster, func(primary string) {
 		step(t, "replication is cut half a second early, while clients still reach %s", primary)
 		// Only this one connection: the standby's host may also run the pooler that the client uses.

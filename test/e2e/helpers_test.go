@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +16,13 @@ import (
 // lab is a running cluster of either topology, with the ways to load and break it.
 // Each behaviour finds it healthy, and leaves it so.
 type lab struct{ *cluster.Cluster }
+
+// patient is for the suites that are not about failover, so that a busy machine does not fail them.
+func patient(vars cluster.Vars) cluster.Vars {
+	all := cluster.Vars{"failover": cluster.Vars{"profile": "patient"}}
+	maps.Copy(all, vars)
+	return all
+}
 
 func (c lab) dataNodes() []string { return except(c.Nodes(), "witness") }
 
@@ -151,14 +159,4 @@ func (c lab) inApp(t *testing.T, statements ...string) (value string) {
 func step(t *testing.T, format string, args ...any) {
 	t.Helper()
 	t.Logf(format, args...)
-}
-
-// long leaves a slow test out of `make test`.
-func long(test func(*testing.T)) func(*testing.T) {
-	return func(t *testing.T) {
-		if testing.Short() {
-			t.Skip("it is slow: `make test-long` runs it")
-		}
-		test(t)
-	}
 }

@@ -46,7 +46,7 @@ func awkwardInputs(key sshKey) cluster.Vars {
 	}
 }
 
-func (c threeNodes) awkwardInputsWork(t *testing.T) {
+func (c lab) awkwardInputsWork(t *testing.T, key sshKey) {
 	uri := c.URI(t, awkwardDatabase, "read_write")
 
 	step(t, "the owner's URI leads to the owner's database, with pgx and with psql")
@@ -90,7 +90,7 @@ func (c threeNodes) awkwardInputsWork(t *testing.T) {
 	step(t, "an SSH key with a comment and a final newline logs in")
 	knownHosts := filepath.Join(t.TempDir(), "known_hosts")
 	require.NoError(t, os.WriteFile(knownHosts, []byte(c.Run(t, "pg1", "cat /etc/ssh/ssh_known_hosts")+"\n"), 0o600))
-	output, err = exec.CommandContext(t.Context(), "ssh", "-F", "none", "-i", c.key.privateFile,
+	output, err = exec.CommandContext(t.Context(), "ssh", "-F", "none", "-i", key.privateFile,
 		"-o", "IdentitiesOnly=yes", "-o", "BatchMode=yes", "-o", "UserKnownHostsFile="+knownHosts,
 		"admin@"+c.Address("pg2"), "sudo hostname").CombinedOutput()
 	require.NoError(t, err, "%s", output)

@@ -12,12 +12,12 @@ import (
 	"pgkeel/test/ledger"
 )
 
-func (c threeNodes) aProtectedClusterRunsBeside(t *testing.T) {
+func (c lab) aProtectedClusterRunsBeside(t *testing.T) {
 	c.WaitHealthy(t)
 	firstRows := ledger.Start(t, c.URI(t, "app", "read_write"))
 
 	step(t, "OpenTofu applies a second cluster, with deletion protection")
-	second := cluster.Start(t, cluster.Options{Binary: "tofu", Vars: cluster.Vars{"deletion_protection": true}})
+	second := cluster.Start(t, cluster.Options{Binary: "tofu", Vars: patient(cluster.Vars{"deletion_protection": true})})
 	protected := true
 	unprotect := func() {
 		if protected {

@@ -11,19 +11,6 @@ import (
 	"pgkeel/test/cluster"
 )
 
-func TestTheRepositoryChanges(t *testing.T) {
-	long(func(t *testing.T) {
-		sideBySide(t)
-		c := lab{cluster.Start(t, cluster.Options{Vars: cluster.Vars{"machine": cluster.Vars{"disk_gb": 2}}})}
-		c.awaitJob(t, "backup")
-		c.inApp(t, createOrders, addOrders)
-		t.Run("its disk grows", c.theBackupDiskGrows)
-		t.Run("it hangs", c.aHungRepositoryIsToldOf)
-		t.Run("backups go off and on again", c.backupsGoOffAndOn)
-		t.Run("a new passphrase begins a new stanza", c.aNewPassphraseBeginsANewStanza)
-	})(t)
-}
-
 func (c lab) theBackupDiskGrows(t *testing.T) {
 	const size = "df --block-size=1G --output=size " + repository + " | tail -n 1 | tr -d ' '"
 	require.Equal(t, "4", c.Run(t, "witness", size))
@@ -64,7 +51,7 @@ func (c lab) aNewPassphraseBeginsANewStanza(t *testing.T) {
 
 	step(t, "a restore does not guess that the stanza which it cannot read is the wrong one")
 	from := cluster.Vars{"name": c.Var("name"), "passphrase": passphrase}
-	restored := lab{cluster.Prepare(t, cluster.Options{})}
+	restored := lab{cluster.Prepare(t, cluster.Options{Vars: patient(nil)})}
 	require.Error(t, restored.TryApply(t, cluster.Vars{"restore_from": from}))
 	assert.Contains(t, restored.ApplyOutput, "holds several histories, so name one as stanza")
 	assert.Contains(t, restored.ApplyOutput, old)

@@ -16,6 +16,20 @@ const (
 	allOrders    = `SELECT count(*) || ' ' || md5(string_agg(id || note, ',' ORDER BY id)) FROM orders`
 )
 
+func (c lab) aBackupIsRestored(t *testing.T) {
+	step(t, "some rows are in the backup, and the rest only in the WAL after it")
+	c.inApp(t, createOrders, addOrders)
+	c.awaitJob(t, "backup")
+	assert.Contains(t, c.Run(t, "witness", "sudo pgkeel backup"), "The differential backup")
+	want := c.inApp(t, addOrders, allOrders)
+	require.Regexp(t, "^2000 ", want)
+	c.Run(t, "witness", "sudo pgkeel backup --wal")
+
+	step(t, "a new cluster has them all")
+	restored := cluster.Start(t, cluster.Options{Vars: patient(cluster.Vars{"restore_from": cluster.Vars{"name": c.Var("name")}})})
+	assert.Equal(t, want, query(t, restored.URI(t, "app", "read_write"), allOrders))
+}
+
 func (c lab) aDroppedTableIsRestored(t *testing.T, restored lab) {
 	c.inApp(t, createOrders, addOrders)
 

@@ -60,6 +60,15 @@ func (s steady) longestPause(t *testing.T) time.Duration {
 	}
 }
 
+func (c lab) aSwitchoverGivesNoError(t *testing.T) {
+	c.unnoticed(t, func(before cluster.Status) {
+		target := before.Sync[0]
+		assert.Contains(t, c.Run(t, "witness", "sudo pgkeel switchover --to "+target), target+" is the primary")
+		after := c.WaitHealthy(t)
+		assert.Equal(t, []any{target, before.Epoch + 1}, []any{after.Primary, after.Epoch})
+	})
+}
+
 func (c lab) tenSwitchoversGiveNoError(t *testing.T) {
 	c.WaitHealthy(t)
 	uri := c.URI(t, "app", "read_write")

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func (c threeNodes) onlyTLSAndSCRAMGetIn(t *testing.T) {
+func (c lab) onlyTLSAndSCRAMGetIn(t *testing.T) {
 	uri := c.URI(t, "app", "read_write")
 	require.Contains(t, uri, "sslmode=verify-full")
 	try := func(change func(*pgx.ConnConfig)) error {
@@ -38,7 +38,7 @@ func (c threeNodes) onlyTLSAndSCRAMGetIn(t *testing.T) {
 	}
 }
 
-func (c threeNodes) nodesReachEachOtherAndNothingElse(t *testing.T) {
+func (c lab) nodesReachEachOtherAndNothingElse(t *testing.T) {
 	for _, from := range c.Nodes() {
 		step(t, "postgres on %s logs in to the other nodes, whose host keys it knows", from)
 		for _, to := range c.Nodes() {

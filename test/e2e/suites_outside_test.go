@@ -8,7 +8,6 @@ import (
 
 // TestFromOutside meets a release as a platform team's monitoring, clients and auditors would.
 func TestFromOutside(t *testing.T) {
-	sideBySide(t)
 	vars := awkwardInputs(newSSHKey(t))
 	vars["topology"], vars["backup"] = "two-replica", cluster.Vars{"passphrase": passphrase}
 	c := lab{cluster.Prepare(t, cluster.Options{Source: sourceInArchive(t), Vars: vars})}
