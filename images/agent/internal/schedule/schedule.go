@@ -35,7 +35,7 @@ func Due(v View) (due []job.Name) {
 	case !v.settled():
 	case v.Name == v.Spec.Witness():
 		add(job.Backup, backups.Enabled && (v.came(job.Backup, backups.Schedule) || v.backupIsWanting()))
-		add(job.Verify, v.Spec.DataChecksums && v.came(job.Verify, v.Spec.Maintenance.VerifySchedule))
+		add(job.Verify, v.Spec.DataChecksums && v.verifyIsDue())
 	case v.Name == v.firstStandby():
 		add(job.Drill, backups.Enabled && v.came(job.Drill, backups.DrillSchedule) && v.Bulletins.Catalog().Start != "")
 		add(job.Dump, v.came(job.Dump, v.Spec.Maintenance.DumpSchedule))
@@ -56,6 +56,19 @@ func (v View) came(name job.Name, schedule spec.Schedule) bool {
 		since = last.Started
 	}
 	return schedule.Came(since, v.Now)
+}
+
+// verifyIsDue waits for a node that is down or being cloned: it could not be checked, and the alert
+// would stand until the next run. The wait has an end, so that the other nodes are still checked.
+func (v View) verifyIsDue() bool {
+	const longestWait = 6 * time.Hour
+	for name := range v.Spec.Nodes {
+		if node := v.Bulletins[name]; node.Server.Phase != decide.Running || node.State.Rebuilding {
+			v.Now = v.Now.Add(-longestWait)
+			break
+		}
+	}
+	return v.came(job.Verify, v.Spec.Maintenance.VerifySchedule)
 }
 
 // backupIsWanting reports whether the repository cannot restore the present, or might not.

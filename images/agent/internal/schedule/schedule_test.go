@@ -18,6 +18,7 @@ import (
 type scene struct {
 	now, doubted           time.Time
 	pg1, pg2, pg3, witness peer.Bulletin
+	checksums              bool
 }
 
 var noon = time.Date(2030, 1, 31, 12, 0, 0, 0, time.UTC)
@@ -31,6 +32,8 @@ func (s scene) due(node string) []job.Name {
 			Spec: spec.Spec{
 				Nodes:  map[string]spec.Node{"pg1": {Kind: "data"}, "pg2": {Kind: "data"}, "pg3": {Kind: "data"}, "witness": {Kind: "witness"}},
 				Backup: spec.Backup{Enabled: true, Schedule: "0 1 * * *", DrillSchedule: "0 13 * * *"},
+
+				DataChecksums: s.checksums, Maintenance: spec.Maintenance{VerifySchedule: "0 12 * * *"},
 			},
 		},
 	})
@@ -93,4 +96,28 @@ func TestOneStandbyDrillsOnce(t *testing.T) {
 	assert.Equal(t, []job.Name{job.Drill}, s.due("pg3"))
 	s.pg2.Jobs = map[job.Name]job.Outcome{job.Drill: {Started: s.now}}
 	assert.Empty(t, s.due("pg3"))
+}
+
+func TestAVerifyWaitsForEveryNodeButNotForEver(t *testing.T) {
+	running := func() scene {
+		s := atRest()
+		s.checksums = true
+		s.pg2.Server.Phase, s.pg3.Server.Phase, s.witness.Server.Phase = decide.Running, decide.Running, decide.Running
+		return s
+	}
+	assert.Equal(t, []job.Name{job.Verify}, running().due("witness"))
+
+	for name, change := range map[string]func(*scene){
+		"a standby is silent":          func(s *scene) { s.pg3 = peer.Bulletin{} },
+		"a standby has no data yet":    func(s *scene) { s.pg2.Server = decide.Server{Phase: decide.Stopped} },
+		"a standby is to be rewound":   func(s *scene) { s.pg2.State.Rebuilding = true },
+		"the witness is being created": func(s *scene) { s.witness.Server.Phase = decide.Stopped },
+	} {
+		s := running()
+		change(&s)
+		s.now = noon.Add(6*time.Hour - time.Second)
+		assert.Empty(t, s.due("witness"), name)
+		s.now = noon.Add(6 * time.Hour)
+		assert.Equal(t, []job.Name{job.Verify}, s.due("witness"), name)
+	}
 }
