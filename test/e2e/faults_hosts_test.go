@@ -47,6 +47,11 @@ func (c lab) theWitnessRepmgrdIsRevived(t *testing.T) {
 		systemctl kill --signal STOP pgkeel-repmgrd
 		sudo -iu postgres psql -X -d repmgr -c "UPDATE repmgr.nodes SET active = false WHERE node_name = '`+standby+`'" </dev/null
 		until pgkeel status | grep -q 'witness has yet to bring repmgr up to date'; do sleep 0.2; done`)
+	// The other nodes hear of the problem a heartbeat later, and call the cluster healthy until then.
+	cluster.Eventually(t, "the witness itself finds the cluster healthy", func() error {
+		_, err := c.SSH("witness", "pgkeel status", "")
+		return err
+	})
 	c.WaitHealthy(t)
 	assert.Equal(t, "t", c.SQL(t, "witness", `\c repmgr`+"\nSELECT bool_and(active) FROM repmgr.nodes"))
 }
