@@ -9,12 +9,12 @@ import (
 	"os/signal"
 	"syscall"
 
-	"pgkeel/agent/internal/backup"
 	"pgkeel/agent/internal/decide"
-	"pgkeel/agent/internal/disk"
-	"pgkeel/agent/internal/job"
-	"pgkeel/agent/internal/layout"
-	"pgkeel/agent/internal/spec"
+	"pgkeel/agent/internal/host/disk"
+	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/ops/backup"
+	"pgkeel/agent/internal/ops/job"
 )
 
 func takeBackup(ctx context.Context, args []string) error {
@@ -70,7 +70,7 @@ func openRepository() (config spec.Config, repository backup.Repository, primary
 	if config, err = job.Become(); err != nil {
 		return config, repository, "", err
 	}
-	state, err := disk.Load[decide.State](layout.State)
+	state, err := disk.Load[decide.State](paths.State)
 	switch {
 	case !config.Backup.Enabled:
 		err = errors.New("backups are off: apply with backup.enabled = true")

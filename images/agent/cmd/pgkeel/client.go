@@ -11,13 +11,13 @@ import (
 	"strings"
 	"time"
 
-	"pgkeel/agent/internal/layout"
-	"pgkeel/agent/internal/status"
+	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/observe/status"
 )
 
 var agentClient = http.Client{Transport: &http.Transport{
 	DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", layout.AgentSocket)
+		return new(net.Dialer).DialContext(ctx, "unix", paths.AgentSocket)
 	},
 }}
 

@@ -10,9 +10,9 @@ import (
 	"reflect"
 	"time"
 
-	"pgkeel/agent/internal/install"
-	"pgkeel/agent/internal/postgres"
-	"pgkeel/agent/internal/spec"
+	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/ops/install"
+	"pgkeel/agent/internal/service/postgres"
 )
 
 // exitRefused is EX_DATAERR. It tells Terraform that another try would not help.

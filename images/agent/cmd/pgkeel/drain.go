@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"pgkeel/agent/internal/keepalived"
-	"pgkeel/agent/internal/spec"
-	"pgkeel/agent/internal/status"
+	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/observe/status"
+	"pgkeel/agent/internal/service/keepalived"
 )
 
 // balancerDelay outlasts the health checks that a load balancer needs to see fail.

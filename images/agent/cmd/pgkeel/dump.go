@@ -7,15 +7,15 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"pgkeel/agent/internal/dump"
-	"pgkeel/agent/internal/job"
-	"pgkeel/agent/internal/layout"
+	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/ops/dump"
+	"pgkeel/agent/internal/ops/job"
 )
 
 func makeDump(ctx context.Context, args []string) error {
 	var options dump.Options
 	err := parse(args, 0, func(f *flag.FlagSet) {
-		f.StringVar(&options.To, "to", layout.Dumps, "the `folder` on the standby; old dumps are removed only from the default")
+		f.StringVar(&options.To, "to", paths.Dumps, "the `folder` on the standby; old dumps are removed only from the default")
 		f.IntVar(&options.Jobs, "jobs", runtime.NumCPU(), "how many tables are read at once")
 		f.Int64Var(&options.MaxLagMB, "max-lag-mb", 1024, "how much WAL may pile up if replay has to pause; a failover waits for its replay")
 	})

@@ -9,11 +9,11 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"pgkeel/agent/internal/fetch"
-	"pgkeel/agent/internal/install"
-	"pgkeel/agent/internal/layout"
-	"pgkeel/agent/internal/peer"
-	"pgkeel/agent/internal/spec"
+	"pgkeel/agent/internal/ha/peer"
+	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/ops/fetch"
+	"pgkeel/agent/internal/ops/install"
 )
 
 func fetchConfiguration(ctx context.Context, args []string) error {
@@ -23,7 +23,7 @@ func fetchConfiguration(ctx context.Context, args []string) error {
 	if err := install.Lock(); err != nil {
 		return err
 	}
-	source, err := readValue(layout.Source)
+	source, err := readValue(paths.Source)
 	if errors.Is(err, os.ErrNotExist) {
 		return fetchFromPeers(ctx)
 	} else if err != nil {
@@ -54,7 +54,7 @@ func fetchFromPeers(ctx context.Context) error {
 
 // fetchFromAWS notes the version last, so a run that is cut short is repeated in full.
 func fetchFromAWS(ctx context.Context, source string) error {
-	self, err := readValue(layout.NodeName)
+	self, err := readValue(paths.NodeName)
 	if err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func fetchFromAWS(ctx context.Context, source string) error {
 	if err != nil {
 		return err
 	}
-	if installed, err := readValue(layout.Fetched); err == nil && installed == manifest.Version {
+	if installed, err := readValue(paths.Fetched); err == nil && installed == manifest.Version {
 		return nil
 	}
 
@@ -87,7 +87,7 @@ func fetchFromAWS(ctx context.Context, source string) error {
 		return err
 	}
 	log.Printf("%s has the configuration %s.", self, manifest.Version)
-	return renameio.WriteFile(layout.Fetched, []byte(manifest.Version+"\n"), 0o644)
+	return renameio.WriteFile(paths.Fetched, []byte(manifest.Version+"\n"), 0o644)
 }
 
 func readValue(path string) (string, error) {

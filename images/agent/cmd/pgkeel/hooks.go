@@ -10,11 +10,11 @@ import (
 	"os/exec"
 	"strings"
 
-	"pgkeel/agent/internal/job"
-	"pgkeel/agent/internal/layout"
-	"pgkeel/agent/internal/repair"
-	"pgkeel/agent/internal/spec"
-	"pgkeel/agent/internal/status"
+	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/observe/status"
+	"pgkeel/agent/internal/ops/job"
+	"pgkeel/agent/internal/ops/repair"
 )
 
 // repmgrHook keeps repmgr from changing a role by itself: it knows neither the record nor the fence.
@@ -46,7 +46,7 @@ func postMortem(ctx context.Context, args []string) error {
 		return err
 	}
 	// A server whose recovery has failed exits with 1. A primary's end must not wait for anything here.
-	if _, err := os.Stat(layout.Data + "/standby.signal"); errors.Is(err, os.ErrNotExist) || os.Getenv("EXIT_STATUS") != "1" {
+	if _, err := os.Stat(paths.Data + "/standby.signal"); errors.Is(err, os.ErrNotExist) || os.Getenv("EXIT_STATUS") != "1" {
 		return nil
 	}
 	if err := exec.CommandContext(ctx, "journalctl", "--sync").Run(); err != nil {

@@ -8,9 +8,9 @@ import (
 	"os"
 	"os/exec"
 
-	"pgkeel/agent/internal/job"
-	"pgkeel/agent/internal/spec"
-	"pgkeel/agent/internal/status"
+	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/observe/status"
+	"pgkeel/agent/internal/ops/job"
 )
 
 // handTo runs this very command on another node, and ends as that does.

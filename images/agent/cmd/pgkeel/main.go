@@ -13,7 +13,7 @@ import (
 	"strings"
 	"syscall"
 
-	"pgkeel/agent/internal/job"
+	"pgkeel/agent/internal/ops/job"
 )
 
 type command struct {

@@ -11,12 +11,12 @@ import (
 	"time"
 
 	"pgkeel/agent/internal/decide"
-	"pgkeel/agent/internal/disk"
-	"pgkeel/agent/internal/job"
-	"pgkeel/agent/internal/repair"
-	"pgkeel/agent/internal/spec"
-	"pgkeel/agent/internal/status"
-	"pgkeel/agent/internal/verify"
+	"pgkeel/agent/internal/host/disk"
+	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/observe/status"
+	"pgkeel/agent/internal/ops/job"
+	"pgkeel/agent/internal/ops/repair"
+	"pgkeel/agent/internal/ops/verify"
 )
 
 // standstill is how long a node may wait for its turn, or keep failing, before the repair gives up.

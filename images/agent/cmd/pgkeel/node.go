@@ -4,10 +4,10 @@ import (
 	"context"
 	"runtime"
 
-	"pgkeel/agent/internal/agent"
-	"pgkeel/agent/internal/conf"
-	"pgkeel/agent/internal/keepalived"
-	"pgkeel/agent/internal/spec"
+	"pgkeel/agent/internal/daemon"
+	"pgkeel/agent/internal/host/conf"
+	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/service/keepalived"
 )
 
 func runAgent(ctx context.Context, args []string) error {
@@ -20,7 +20,7 @@ func runAgent(ctx context.Context, args []string) error {
 	}
 	// The agent only waits and asks. With more threads, each of its wake-ups sets others spinning.
 	runtime.GOMAXPROCS(1)
-	return agent.Run(ctx, config)
+	return daemon.Run(ctx, config)
 }
 
 func keepalivedConfig(_ context.Context, args []string) error {

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"pgkeel/agent/internal/decide"
-	"pgkeel/agent/internal/job"
-	"pgkeel/agent/internal/repair"
-	"pgkeel/agent/internal/spec"
-	"pgkeel/agent/internal/verify"
+	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/ops/job"
+	"pgkeel/agent/internal/ops/repair"
+	"pgkeel/agent/internal/ops/verify"
 )
 
 // repairCluster counts as a verify, which it begins and ends with, so its outcome clears that alert.

@@ -12,9 +12,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"pgkeel/agent/internal/job"
-	"pgkeel/agent/internal/layout"
-	"pgkeel/agent/internal/replay"
+	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/ops/job"
+	"pgkeel/agent/internal/ops/replay"
 )
 
 func replayWorkload(ctx context.Context, args []string) error {
@@ -39,7 +39,7 @@ func capture(ctx context.Context, args []string) error {
 	var dir string
 	err := parse(args, 0, func(f *flag.FlagSet) {
 		f.DurationVar(&period, "for", time.Minute, "how long to capture")
-		f.StringVar(&dir, "to", filepath.Join(layout.Captures, time.Now().UTC().Format("20060102T150405Z")), "a new directory on the primary")
+		f.StringVar(&dir, "to", filepath.Join(paths.Captures, time.Now().UTC().Format("20060102T150405Z")), "a new directory on the primary")
 		f.Int64Var(&megabytes, "max-mb", 1024, "end the capture at this size")
 	})
 	switch {

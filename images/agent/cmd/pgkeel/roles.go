@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"pgkeel/agent/internal/decide"
-	"pgkeel/agent/internal/spec"
-	"pgkeel/agent/internal/status"
+	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/observe/status"
 )
 
 func switchover(ctx context.Context, args []string) error {

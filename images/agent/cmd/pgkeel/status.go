@@ -8,7 +8,7 @@ import (
 	"log"
 	"os"
 
-	"pgkeel/agent/internal/status"
+	"pgkeel/agent/internal/observe/status"
 )
 
 func showStatus(ctx context.Context, args []string) error {

@@ -12,15 +12,15 @@ import (
 	"sync"
 	"syscall"
 
-	"pgkeel/agent/internal/disk"
-	"pgkeel/agent/internal/job"
-	"pgkeel/agent/internal/layout"
-	"pgkeel/agent/internal/spec"
-	"pgkeel/agent/internal/verify"
+	"pgkeel/agent/internal/host/disk"
+	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/ops/job"
+	"pgkeel/agent/internal/ops/verify"
 )
 
 // lastScan is what this node's part of a repair works from.
-const lastScan = layout.Run + "/scan.json"
+const lastScan = paths.Run + "/scan.json"
 
 func verifyCluster(ctx context.Context, args []string) error {
 	if err := parse(args, 0, nil); err != nil {
@@ -83,7 +83,7 @@ func pgkeelOn(ctx context.Context, c spec.Config, node string, args ...string) (
 	if node != c.Self {
 		return job.On(ctx, node, args...)
 	}
-	local := exec.CommandContext(ctx, layout.Program, args...)
+	local := exec.CommandContext(ctx, paths.Program, args...)
 	local.Stdout, local.Stderr = os.Stdout, os.Stderr
 	local.Cancel = func() error { return local.Process.Signal(syscall.SIGTERM) }
 	return local, nil

@@ -12,9 +12,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"pgkeel/agent/internal/session"
-	"pgkeel/agent/internal/spec"
-	"pgkeel/agent/internal/status"
+	"pgkeel/agent/internal/host/session"
+	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/observe/status"
 )
 
 // wait prints progress and problems on standard error, and the nodes at fault on standard output.

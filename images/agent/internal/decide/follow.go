@@ -3,7 +3,7 @@ package decide
 import (
 	"reflect"
 
-	"pgkeel/agent/internal/wal"
+	"pgkeel/agent/internal/model/wal"
 )
 
 // follow runs on a data node that the record does not name as primary.

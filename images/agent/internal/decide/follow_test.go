@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"pgkeel/agent/internal/record"
-	"pgkeel/agent/internal/wal"
+	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/wal"
 )
 
 func TestAStandbyThatLacksRecycledWALClones(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"pgkeel/agent/internal/record"
+	"pgkeel/agent/internal/model/record"
 )
 
 func withSet(names ...string) func(*record.Record) { return func(r *record.Record) { r.Sync = names } }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"pgkeel/agent/internal/record"
+	"pgkeel/agent/internal/model/record"
 )
 
 var errNoWitness = errors.New("the witness does not answer with the current record, so nothing can be recorded")

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"pgkeel/agent/internal/record"
+	"pgkeel/agent/internal/model/record"
 )
 
 // failOver runs on a standby that is up. Each member of the set fences itself, and the furthest

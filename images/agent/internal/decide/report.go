@@ -10,8 +10,8 @@
 package decide
 
 import (
-	"pgkeel/agent/internal/record"
-	"pgkeel/agent/internal/wal"
+	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/wal"
 )
 
 // Nobody is a standby that does not exist. A server that requires it acknowledges no commit.

@@ -3,9 +3,9 @@ package decide
 import (
 	"slices"
 
-	"pgkeel/agent/internal/record"
-	"pgkeel/agent/internal/spec"
-	"pgkeel/agent/internal/wal"
+	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/model/wal"
 )
 
 func testSpec(dataNodes ...string) spec.Spec {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"pgkeel/agent/internal/record"
+	"pgkeel/agent/internal/model/record"
 )
 
 // adopt stores a newer record before a data node acts on it.

@@ -3,7 +3,7 @@ package decide
 import (
 	"time"
 
-	"pgkeel/agent/internal/wal"
+	"pgkeel/agent/internal/model/wal"
 )
 
 const (

@@ -3,7 +3,7 @@ package decide
 import (
 	"fmt"
 
-	"pgkeel/agent/internal/record"
+	"pgkeel/agent/internal/model/record"
 )
 
 // Step is what to do now. Its parts are carried out in this order, and a failure ends it.

@@ -3,7 +3,7 @@ package decide
 import (
 	"slices"
 
-	"pgkeel/agent/internal/wal"
+	"pgkeel/agent/internal/model/wal"
 )
 
 // keepSyncSet moves the record's set, and the standbys that the primary requires, toward the

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"pgkeel/agent/internal/record"
-	"pgkeel/agent/internal/spec"
-	"pgkeel/agent/internal/wal"
+	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/model/wal"
 )
 
 // View is all that a decision rests on. It holds no time: the Watch has run the timers.

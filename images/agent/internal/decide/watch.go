@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"pgkeel/agent/internal/record"
-	"pgkeel/agent/internal/spec"
-	"pgkeel/agent/internal/wal"
+	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/model/wal"
 )
 
 const (

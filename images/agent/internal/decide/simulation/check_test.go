@@ -1,0 +1,143 @@
+package simulation
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/model/record"
+)
+
+// The kinds of violation.
+const (
+	safety   = "unsafe"
+	liveness = "stuck"
+)
+
+type violation struct{ kind, what string }
+
+// ledger is the truth, which no agent sees.
+type ledger struct {
+	// rows are all that were ever written to the witness, and truth is the last.
+	rows  []record.Record
+	truth record.Record
+	// acknowledged ends with the furthest commit that a client knows of.
+	acknowledged history
+	// lastAcknowledged is when that commit became known.
+	lastAcknowledged time.Duration
+	broken           *violation
+}
+
+func (w *world) fail(kind, format string, args ...any) {
+	if w.broken == nil {
+		w.broken = &violation{kind, fmt.Sprintf(format, args...)}
+		w.log(nil, "%s: %s", kind, w.broken.what)
+	}
+}
+
+func (w *world) recorded(by *host, row record.Record) {
+	w.log(by, "RECORD %s version %d: epoch %d, primary %s, set %v", row.Incarnation, row.Version, row.Epoch, row.Primary, row.Sync)
+	w.rows, w.truth = append(w.rows, row), row
+	w.strikeAfter(by)
+}
+
+// promoted checks that timelines branch only as the record says, since pg_rewind trusts their numbers.
+func (w *world) promoted(s *server) {
+	w.log(s.host, "PostgreSQL is promoted at position %d, to timeline %d", len(s.wal)-1, s.wal.timeline())
+	if s.host.name != w.truth.Primary {
+		w.fail(safety, "%s is promoted, but the record names %s", s.host.name, w.truth.Primary)
+	}
+}
+
+// acknowledge checks promise 2: all that clients were told lies on one line of history.
+func (w *world) acknowledge(s *server, position int) {
+	switch told := s.wal[:position]; {
+	case w.acknowledged.contains(told):
+	case told.contains(w.acknowledged):
+		w.acknowledged, w.lastAcknowledged = told, w.now
+	default:
+		w.fail(safety, "%s acknowledges position %d, but lacks the commit at %d", s.host.name, position, len(w.acknowledged))
+	}
+}
+
+// read lets a client see what crash recovery has made visible. That binds the cluster like an
+// acknowledgement, unless the primary could not know its set: then it is only a stale read.
+func (w *world) read(s *server, position int) {
+	if s.host.disk.state.Record.Equal(w.truth) && len(w.truth.Sync) > 0 && slices.Equal(s.postmaster.Required, w.truth.Sync) {
+		w.acknowledge(s, position)
+	}
+}
+
+// check holds the cluster to promise 1 and the invariant.
+func (w *world) check() {
+	var able *host
+	for _, h := range w.data {
+		if !h.server.canAcknowledge() {
+			continue
+		}
+		if able != nil {
+			w.fail(safety, "both %s and %s can acknowledge commits", able.name, h.name)
+		}
+		able = h
+	}
+
+	primary, set := w.host(w.truth.Primary), w.truth.Sync
+	if primary == nil {
+		return
+	}
+	if w.lacksCommits(primary) {
+		w.fail(safety, "the recorded primary, %s, lacks the commit at %d", primary.name, len(w.acknowledged))
+	}
+	if len(set) == 0 {
+		return
+	}
+	if !slices.ContainsFunc(set, func(name string) bool { return !w.lacksCommits(w.host(name)) }) {
+		w.fail(safety, "no member of %v has the commit at %d", set, len(w.acknowledged))
+	}
+	if s := primary.server; s.writable() {
+		if !s.commitsWait {
+			w.fail(safety, "the set is %v, but commits on %s wait for nobody", set, primary.name)
+		}
+		for _, sender := range s.senders {
+			if name := sender.to.host.name; sender.counts && !w.truth.Member(name) {
+				w.fail(safety, "the set is %v, but %s may acknowledge", set, name)
+			}
+		}
+	}
+}
+
+// lacksCommits excuses a node without a whole copy, as no rule can keep a disk from being lost.
+func (w *world) lacksCommits(h *host) bool {
+	return h.disk.whole() && !h.disk.data.wal.contains(w.acknowledged)
+}
+
+// canAcknowledge reports whether a commit that began now could succeed, given a kind network.
+func (s *server) canAcknowledge() bool {
+	return s.writable() && (!s.commitsWait ||
+		slices.ContainsFunc(s.senders, func(sender *stream) bool { return sender.counts && sender.to.receiver == sender }))
+}
+
+// healthy reports whether all agents rest, and every standby streams as a member of the set.
+func (w *world) healthy() bool {
+	if len(w.truth.Sync) != len(w.data)-1 || w.truth.Paused || w.truth.Handover != "" || w.truth.Token != "" ||
+		w.now-w.lastAcknowledged > time.Second {
+		return false
+	}
+	for _, h := range w.hosts {
+		a := h.agent
+		if a == nil || a.report == nil || a.why != "" || h.outdated || a.report.Sight != decide.Seen || !h.server.answers() ||
+			!h.disk.state.Record.Equal(w.truth) || w.truth.Member(h.name) && h.server.receiver == nil {
+			return false
+		}
+	}
+	return w.witness.disk.data.row.Equal(w.truth)
+}
+
+// beyondRepair reports whether lost disks leave no proof of where the commits are. The cluster
+// must then wait for a human.
+func (w *world) beyondRepair() bool {
+	lost := func(name string) bool { return !w.host(name).disk.whole() }
+	return w.truth.SystemID != "" && lost(w.truth.Primary) && w.host(w.truth.Primary).disk.wiped &&
+		(len(w.truth.Sync) == 0 || slices.ContainsFunc(w.truth.Sync, lost))
+}

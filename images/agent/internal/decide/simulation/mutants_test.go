@@ -1,0 +1,128 @@
+package simulation
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// mutant removes one rule, by replacing a piece of source. In the replacement, MUTANT is true only
+// in this mutant's run, so that one build serves them all. ORIGINAL is the piece itself.
+type mutant struct {
+	name, kind           string
+	file, piece, becomes string
+}
+
+var mutants = []mutant{
+	{
+		"start forgets the last synchronous setting", safety, "../lead.go",
+		`state := v.leading()`, `ORIGINAL; if MUTANT { state.Required = nil }`,
+	}, {
+		"start needs the witness", liveness, "../lead.go",
+		`case !v.Informed:`, `case !v.Informed || MUTANT && !v.WitnessAnswers:`,
+	}, {
+		"start admits clients at once", safety, "../lead.go",
+		`return v.flushedByAny(set, v.Gate)`, `return MUTANT || v.flushedByAny(set, v.Gate)`,
+	}, {
+		"a restart lifts the fence", safety, "../follow.go",
+		`case server.Phase == Stopped:`, `ORIGINAL if MUTANT { state.Fence, state.Upstream = 0, rec.Primary };`,
+	}, {
+		"the fence is lifted without a commit", safety, "../promote.go",
+		`return v.backOut("%s is back", rec.Primary)`, `if state := v.State; MUTANT { state.Fence = 0; return store(state, "unfencing") }; ORIGINAL`,
+	}, {
+		"a member without a whole copy is passed over", safety, "../promote.go",
+		`if !rec.Member(v.Name) {`,
+		`if MUTANT {
+			for name, peer := range v.Peers {
+				if !peer.Whole() {
+					peer.State, peer.Server = v.State, v.Server
+					peer.Server.Flushed = 0
+					v.Peers[name] = peer
+				}
+			}
+		}; ORIGINAL`,
+	}, {
+		"a promotion keeps the other members in the set", safety, "../promote.go",
+		`return v.commit(rec.Promoting(v.Name, cause),`,
+		`next := rec.Promoting(v.Name, cause); if MUTANT { next.Sync = without(rec.Sync, v.Name) }; return v.commit(next,`,
+	}, {
+		"a read is enough to loosen", safety, "../syncset.go",
+		`next.Sync, state.Required = set, required`,
+		`ORIGINAL; if MUTANT && v.upToDate() && slices.Equal(set, v.record().Sync) { return store(state, why, args...) }`,
+	}, {
+		"a timer is enough to loosen", safety, "../syncset.go",
+		`next, state := v.record().Next(), v.State`,
+		`ORIGINAL; if MUTANT && !v.WitnessAnswers { state.Required = required; return store(state, why, args...) }`,
+	}, {
+		"the set is recorded without a mark", safety, "../syncset.go",
+		`if v.Mark == 0 {`, `if v.Mark == 0 && !MUTANT {`,
+	}, {
+		"a mark needs no checkpoint", safety, "task_test.go",
+		`return s.checkpointerDue == 0`, `ORIGINAL || MUTANT`,
+	}, {
+		"a mark spares the senders of dropped standbys", safety, "task_test.go",
+		`s.senders = slices.DeleteFunc(s.senders, dropped)`, `if !MUTANT { ORIGINAL }`,
+	}, {
+		"every seeding has the same id", safety, "witness_test.go",
+		`a.seeding = fmt.Sprint("seeding-", a.w.unique())`, `ORIGINAL; if MUTANT { a.seeding = "constant" }`,
+	}, {
+		"a node believes any incarnation", safety, "../seed.go",
+		`candidate.Incarnation == incarnation`, `(ORIGINAL || MUTANT)`,
+	},
+}
+
+// buildMutants compiles this package's tests with all mutants in them. No file of the tree changes.
+func buildMutants(t *testing.T) (program string) {
+	sources := map[string]string{}
+	for _, m := range mutants {
+		if sources[m.file] == "" {
+			text, err := os.ReadFile(m.file)
+			require.NoError(t, err)
+			sources[m.file] = string(text)
+		}
+		require.Equal(t, 1, strings.Count(sources[m.file], m.piece), "mutant %q needs exactly one %q in %s", m.name, m.piece, m.file)
+		becomes := strings.NewReplacer("ORIGINAL", m.piece, "MUTANT", fmt.Sprintf("(chosenMutant == %q)", m.name)).Replace(m.becomes)
+		sources[m.file] = strings.Replace(sources[m.file], m.piece, becomes, 1)
+	}
+	const chooser = `; import "os"; var chosenMutant = os.Getenv("MUTANT")`
+	sources["../chosen.go"], sources["chosen_test.go"] = "package decide"+chooser, "package simulation"+chooser
+
+	dir, replace := t.TempDir(), map[string]string{}
+	for file, text := range sources {
+		replace[file] = filepath.Join(dir, filepath.Base(file))
+		require.NoError(t, os.WriteFile(replace[file], []byte(text), 0o600))
+	}
+	overlay, err := json.Marshal(map[string]any{"Replace": replace})
+	require.NoError(t, err)
+	overlayFile, program := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "mutants")
+	require.NoError(t, os.WriteFile(overlayFile, overlay, 0o600))
+	output, err := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-overlay", overlayFile, "-o", program).CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	return program
+}
+
+var verdict = regexp.MustCompile(`seed \d+ is (\w+): .*`)
+
+// The seeds are those that the real rules pass, so a failure is the mutant's doing.
+func TestSimulationFailsWithoutARule(t *testing.T) {
+	program := buildMutants(t)
+	for _, m := range mutants {
+		t.Run(m.name, func(t *testing.T) {
+			run := exec.CommandContext(t.Context(), program, "-test.run=Simulation$", fmt.Sprint("-seed=", *firstSeed), fmt.Sprint("-seeds=", *seeds))
+			run.Env = append(os.Environ(), "MUTANT="+m.name)
+			output, err := run.CombinedOutput()
+			require.Error(t, err, "the simulation does not miss the rule")
+			found := verdict.FindSubmatch(output)
+			require.NotNil(t, found, "%s", output)
+			require.Equal(t, m.kind, string(found[1]), "%s", output)
+			t.Logf("%s", found[0])
+		})
+	}
+}

@@ -1,0 +1,156 @@
+package simulation
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/model/wal"
+)
+
+// task mirrors the agent's slow actions.
+type task struct {
+	action decide.Action
+	done   bool
+	mark   wal.LSN
+	whole  bool
+}
+
+func (t *task) doing() decide.Action {
+	if t == nil {
+		return ""
+	}
+	return t.action
+}
+
+func (t *task) abandonCopy() {
+	if t.doing() == decide.Clone || t.doing() == decide.Rewind {
+		t.done = true
+	}
+}
+
+func (a *agent) collectTask() {
+	t := a.task
+	if t == nil || !t.done {
+		return
+	}
+	a.task = nil
+	if t.whole {
+		a.host.disk.state.Rebuilding, a.host.disk.wiped = false, false
+	}
+	if t.mark != 0 {
+		a.watch.Marked(t.mark)
+	}
+}
+
+func (a *agent) act(action decide.Action) {
+	switch s := a.host.server; action {
+	case decide.Reload:
+	case decide.Start:
+		a.w.startServer(a.host)
+	case decide.Dismiss:
+		if s.answers() {
+			s.dismiss()
+		}
+	default:
+		a.task = &task{action: action}
+		a.work(a.task, s)
+	}
+}
+
+func (a *agent) work(t *task, s *server) {
+	finish := func() { t.done = true }
+	switch {
+	case t.action == decide.Initialize:
+		a.slowly(t, func() {
+			if a.host.disk.data == nil {
+				first := history{{a.w.unique(), 1}}
+				a.host.disk.data = &database{systemID: fmt.Sprint(a.w.unique()), wal: first, pages: first}
+			}
+			finish()
+		})
+	case t.action == decide.Clone || t.action == decide.Rewind:
+		a.rebuild(t)
+	case s == nil:
+		finish()
+	case t.action == decide.Halt:
+		s.end()
+		finish()
+	case t.action == decide.Stop:
+		s.stop()
+		a.w.await(&a.process, func() bool { return s.ended }, finish)
+	case t.action == decide.Promote:
+		s.promoting = s.standby && s.answers()
+		a.w.await(&a.process, func() bool { return s.ended || !s.promoting }, finish)
+	case t.action == decide.Mark:
+		a.mark(t, s, a.host.disk.state.Required)
+	default:
+		panic("the model lacks the action " + t.action)
+	}
+}
+
+func (a *agent) slowly(t *task, then func()) {
+	a.w.after(a.w.upTo(time.Second)+a.w.lag(), &a.process, func() {
+		if !t.done {
+			then()
+		}
+	})
+}
+
+// mark mirrors postgres.Server.Mark.
+func (a *agent) mark(t *task, s *server, required []string) {
+	once := func(holds func() bool, then func()) {
+		a.w.await(&a.process, func() bool { return holds() || !s.writable() }, func() {
+			if t.done = !s.writable(); !t.done {
+				then()
+			}
+		})
+	}
+	dropped := func(sender *stream) bool { return sender.counts && !slices.Contains(required, sender.to.host.name) }
+
+	s.reload()
+	once(func() bool { return s.postmasterDue == 0 }, func() {
+		if t.done = !slices.Equal(s.postmaster.Required, required); t.done {
+			return
+		}
+		once(func() bool { return s.checkpointerDue == 0 }, func() {
+			s.write()
+			s.senders = slices.DeleteFunc(s.senders, dropped)
+			t.mark, t.done = lsn(len(s.wal)), true
+		})
+	})
+}
+
+// rebuild clones or rewinds. The data is of no use from the first change to the last.
+func (a *agent) rebuild(t *task) {
+	w, disk, source := a.w, &a.host.disk, a.w.host(a.host.disk.state.Record.Primary)
+	from, old := source.server, disk.data
+	reachable := func() bool { return from.writable() && w.talks(a.host, source) }
+	if !reachable() {
+		t.done, t.whole = true, t.action == decide.Rewind
+		return
+	}
+	if a.host.server != nil {
+		w.fail(safety, "%s changes the files of a running server", a.host.name)
+	}
+	copied := from.copy()
+	disk.data = nil
+	a.slowly(t, func() {
+		if t.done = true; !reachable() {
+			return
+		}
+		if t.action == decide.Clone {
+			disk.data, t.whole = from.copy(), true
+			return
+		}
+		// pg_rewind needs a consistent target, and the WAL since the fork on both sides.
+		if fork := old.wal.shared(from.wal); fork < max(old.oldest, from.oldest) || !old.wal.contains(old.pages) {
+			w.log(a.host, "the rewind fails")
+			return
+		}
+		// The files are newer than the WAL that came with them, so the rest must be streamed.
+		copied.pages = slices.Clip(from.wal)
+		disk.data, t.whole = copied, true
+	})
+}

@@ -1,0 +1,155 @@
+package peer
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/host/session"
+	"pgkeel/agent/internal/model/spec"
+)
+
+// News is what a Poller has gathered.
+type News struct {
+	Bulletins map[string]decide.Heard[Bulletin]
+	// PrimaryAnswered is when a node's PostgreSQL last answered as a primary while its agent was down.
+	PrimaryAnswered map[string]time.Time
+	// Complete is set once every peer has answered or failed to.
+	Complete bool
+}
+
+// Poller keeps asking every peer.
+type Poller struct {
+	config spec.Config
+	pace   *Pace
+	client *http.Client
+
+	mu    sync.Mutex
+	news  News
+	asked map[string]time.Time
+}
+
+// NewPoller returns a poller that does nothing until it is run.
+func NewPoller(c spec.Config, pace *Pace) *Poller {
+	mutual, _ := c.TLS() // checked when the configuration was parsed
+	patience := c.Timing().Detection
+	return &Poller{
+		config: c, pace: pace, asked: map[string]time.Time{},
+		news: News{Bulletins: map[string]decide.Heard[Bulletin]{}, PrimaryAnswered: map[string]time.Time{}},
+		client: &http.Client{Timeout: patience, Transport: &http.Transport{
+			TLSClientConfig: mutual, TLSHandshakeTimeout: patience, IdleConnTimeout: 30 * time.Second,
+			DialContext: (&net.Dialer{Timeout: patience}).DialContext, DisableCompression: true,
+		}},
+	}
+}
+
+// News returns a copy of the latest.
+func (p *Poller) News() News {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return News{maps.Clone(p.news.Bulletins), maps.Clone(p.news.PrimaryAnswered), len(p.asked) == len(p.config.Nodes)-1}
+}
+
+// Run polls until the context ends.
+func (p *Poller) Run(ctx context.Context) {
+	p.eachPeer(func(name string) { p.poll(ctx, name) })
+}
+
+// Wake tells the peers that there is news, without waiting for them.
+func (p *Poller) Wake(ctx context.Context) {
+	p.eachPeer(func(name string) {
+		_ = p.call(ctx, http.MethodPost, name, "hurry", nil) // they will poll soon anyway
+	})
+}
+
+func (p *Poller) eachPeer(work func(name string)) {
+	for name := range p.config.Nodes {
+		if name != p.config.Self {
+			go work(name)
+		}
+	}
+}
+
+// poll does not wait for a request that hangs. TCP backs off while a link is cut, so only a new
+// connection notices at once that it is back.
+func (p *Poller) poll(ctx context.Context, name string) {
+	database := session.Node(p.config, name).Keep(p.config.Timing().Request())
+	var open atomic.Int32
+	var last time.Time
+	for ok := true; ok; ok = p.pace.Wait(ctx) {
+		if open.Load() > 0 && time.Since(last) < p.config.Timing().Poll*9/10 {
+			continue
+		}
+		open.Add(1)
+		last = time.Now()
+		go func(sent time.Time) {
+			defer open.Add(-1)
+			var bulletin Bulletin
+			err := p.call(ctx, http.MethodGet, name, "bulletin", &bulletin)
+			p.note(name, sent, bulletin, err)
+			if errors.Is(err, syscall.ECONNREFUSED) && open.Load() == 1 {
+				p.askDatabase(ctx, name, database)
+			}
+		}(last)
+	}
+}
+
+// note drops an answer that a later request has overtaken: a peer's state never goes back in time.
+func (p *Poller) note(name string, sent time.Time, bulletin Bulletin, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	newest := p.asked[name]
+	if err == nil && sent.After(newest) {
+		newest = sent
+		p.news.Bulletins[name] = decide.Heard[Bulletin]{Value: bulletin, At: time.Now()}
+	}
+	p.asked[name] = newest
+}
+
+// askDatabase keeps a stopped agent from costing a healthy primary its role.
+func (p *Poller) askDatabase(ctx context.Context, name string, database *session.Session) {
+	var primary bool
+	err := database.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, `SELECT NOT pg_is_in_recovery()`).Scan(&primary)
+	})
+	if err == nil && primary {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.news.PrimaryAnswered[name] = time.Now()
+	}
+}
+
+func (p *Poller) call(ctx context.Context, method, name, what string, into any) error {
+	request, err := http.NewRequestWithContext(ctx, method, "https://"+address(p.config, name)+"/v1/"+what, nil)
+	if err != nil {
+		return err
+	}
+	response, err := p.client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	switch {
+	case err != nil:
+		return err
+	case response.StatusCode != http.StatusOK:
+		return fmt.Errorf("%s: %s", name, response.Status)
+	case into == nil:
+		return nil
+	default:
+		return json.Unmarshal(body, into)
+	}
+}

@@ -1,0 +1,80 @@
+package record
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"pgkeel/agent/internal/host/session"
+)
+
+// format is the newest version of the stored record that this agent understands.
+const format = 1
+
+// Schema makes the record's table in the witness's database.
+const Schema = `CREATE TABLE pgkeel.record (single boolean PRIMARY KEY DEFAULT true CHECK (single), format integer NOT NULL, record jsonb NOT NULL)`
+
+// ErrConflict means that another writer came first.
+var ErrConflict = errors.New("the record has changed meanwhile")
+
+// ErrTooNew means that a newer agent has written the record.
+var ErrTooNew = errors.New("the record is too new")
+
+// Store is the record's row on the witness.
+type Store struct {
+	witness *session.Session
+}
+
+// NewStore uses a session with the witness's database.
+func NewStore(witness *session.Session) Store { return Store{witness} }
+
+// Read returns the record, which is the zero value on a blank witness.
+func (s Store) Read(ctx context.Context) (Record, error) {
+	var record Record
+	var stored int
+	err := s.witness.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		err := conn.QueryRow(ctx, `SELECT format, record FROM pgkeel.record`).Scan(&stored, &record)
+		if errors.Is(err, pgx.ErrNoRows) {
+			return nil
+		}
+		return err
+	})
+	if err == nil && stored > format {
+		return Record{}, fmt.Errorf("%w: it has format %d, and this agent reads up to %d: use a newer image", ErrTooNew, stored, format)
+	}
+	return record, err
+}
+
+// Commit writes next if the row still holds its predecessor. After any error but ErrConflict the
+// write may have happened, or may happen yet.
+func (s Store) Commit(ctx context.Context, next Record) error {
+	return s.write(ctx, `
+		UPDATE pgkeel.record SET format = $1, record = $2
+		WHERE record->>'incarnation' = $3 AND (record->'version')::bigint = $4 AND format <= $1`,
+		format, next, next.Incarnation, next.Version-1)
+}
+
+// Seed gives a blank witness its record.
+func (s Store) Seed(ctx context.Context, seed Record) error {
+	return s.write(ctx, `INSERT INTO pgkeel.record (format, record) VALUES ($1, $2) ON CONFLICT DO NOTHING`, format, seed)
+}
+
+// Discard blanks the witness, so that nobody builds on a record that is known to be stale.
+func (s Store) Discard(ctx context.Context) error {
+	return s.witness.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, `DELETE FROM pgkeel.record`)
+		return err
+	})
+}
+
+func (s Store) write(ctx context.Context, statement string, args ...any) error {
+	return s.witness.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		result, err := conn.Exec(ctx, statement, args...)
+		if err == nil && result.RowsAffected() == 0 {
+			return ErrConflict
+		}
+		return err
+	})
+}

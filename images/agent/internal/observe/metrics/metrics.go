@@ -1,0 +1,89 @@
+package metrics
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"pgkeel/agent/internal/host/session"
+	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/observe/status"
+	"pgkeel/agent/internal/ops/job"
+)
+
+// samples are those of one scrape.
+type samples struct{ out chan<- prometheus.Metric }
+
+func (s samples) add(kind prometheus.ValueType, name, help string, value float64, labels prometheus.Labels) {
+	s.out <- prometheus.MustNewConstMetric(prometheus.NewDesc("pgkeel_"+name, help, nil, labels), kind, value)
+}
+
+func (s samples) gauge(name, help string, value float64, labels prometheus.Labels) {
+	s.add(prometheus.GaugeValue, name, help, value, labels)
+}
+
+func (s samples) flag(name, help string, set bool, labels prometheus.Labels) {
+	s.gauge(name, help, map[bool]float64{true: 1}[set], labels)
+}
+
+func (s samples) of(ctx context.Context, c spec.Config, r status.Report) {
+	s.flag("healthy", "Whether the status lists no problem.", r.Healthy, nil)
+	s.flag("writable", "Whether the primary can acknowledge commits.", r.Writable, nil)
+	s.flag("waiting", "Whether the cluster is stuck, or some work keeps failing.", len(r.Obstacles) > 0, nil)
+	s.flag("paused", "Whether automatic failover is held.", r.Paused, nil)
+	s.flag("primary_in_witness_zone", "Whether one zone has the primary and the witness.", c.InWitnessZone(r.Primary), nil)
+	s.gauge("epoch", "Grows with each promotion.", float64(r.Epoch), nil)
+	s.gauge("sync_standbys", "Members of the sync set.", float64(len(r.Sync)), nil)
+	s.members(r)
+	s.keeping(c, r)
+	s.own(ctx, c)
+}
+
+func (s samples) members(r status.Report) {
+	for _, node := range r.Nodes {
+		working := slices.Contains([]string{status.Serving, status.Streaming, status.Ready}, node.State)
+		s.flag("member_up", "Whether a node does the work of its role.", working, prometheus.Labels{"member": node.Name, "role": node.Role})
+		if node.LagBytes != nil {
+			s.gauge("member_lag_bytes", "WAL that a standby has yet to replay.", float64(*node.LagBytes), prometheus.Labels{"member": node.Name})
+		}
+	}
+}
+
+func (s samples) keeping(c spec.Config, r status.Report) {
+	for _, name := range status.AlertNames() {
+		stands := slices.ContainsFunc(r.Alerts, func(alert status.Alert) bool { return alert.Name == name })
+		s.flag("alert", "Whether an alert of the status stands.", stands, prometheus.Labels{"name": name})
+	}
+	for _, name := range job.Names {
+		last, expected := r.Jobs[name]
+		if name == job.Backup {
+			expected = c.Backup.Enabled
+		}
+		if expected {
+			labels := prometheus.Labels{"task": string(name)}
+			s.gauge("task_success_timestamp_seconds", "When a job last ended well; 0 for never.", float64(max(last.Succeeded.Unix(), 0)), labels)
+			s.gauge("task_duration_seconds", "How long its last run took.", last.Seconds, labels)
+		}
+	}
+}
+
+// own are the figures that no other node has.
+func (s samples) own(ctx context.Context, c spec.Config) {
+	for _, certificate := range c.Chain() {
+		labels := prometheus.Labels{"subject": certificate.Subject.CommonName}
+		s.gauge("certificate_start_timestamp_seconds", "When a certificate of this node's chain began.", float64(certificate.NotBefore.Unix()), labels)
+		s.gauge("certificate_end_timestamp_seconds", "When it ends.", float64(certificate.NotAfter.Unix()), labels)
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, c.Timing().Request())
+	defer cancel()
+	var failures float64
+	err := session.Local(c, session.Database).Once(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, `SELECT coalesce(sum(checksum_failures), 0) FROM pg_stat_database`).Scan(&failures)
+	})
+	if err == nil { // member_up tells of a server that does not answer
+		s.add(prometheus.CounterValue, "checksum_failures_total", "Damaged pages that this node's queries have met.", failures, nil)
+	}
+}

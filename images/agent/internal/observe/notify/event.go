@@ -1,0 +1,159 @@
+// Package notify tells the DBA what has happened. It only reads the agent's view, so no mail
+// server can delay a failover.
+package notify
+
+import (
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/ha/peer"
+	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/observe/status"
+)
+
+// Event is one message. Its JSON is the body of the webhook, so the field names are public.
+type Event struct {
+	// ID is the same in every attempt at delivery.
+	ID      string    `json:"id"`
+	Kind    Kind      `json:"event"`
+	Time    time.Time `json:"time"`
+	Cluster string    `json:"cluster"`
+	// Node is the one that tells.
+	Node    string `json:"node"`
+	Summary string `json:"summary"`
+	Action  string `json:"action"`
+}
+
+// Kind is a sort of event.
+type Kind string
+
+// The kinds. Each alert of the status is one too.
+const (
+	Failover     Kind = "failover"
+	Switchover   Kind = "switchover"
+	Forced       Kind = "forced_promotion"
+	Rejoin       Kind = "rejoin"
+	SyncLost     Kind = "sync_lost"
+	SyncRestored Kind = "sync_restored"
+	Waiting      Kind = "waiting"
+)
+
+// told is what a node has seen of the cluster so far. Events are its differences from the view,
+// so an agent that is killed in the middle of a failover still tells of it afterwards.
+type told struct {
+	Epoch   uint64   `json:"epoch"`
+	Primary string   `json:"primary"`
+	Sync    []string `json:"sync"`
+	// Formed is set once all standbys have been synchronous. A cluster's birth is no news.
+	Formed bool `json:"formed"`
+	// Away is set from when this node is deposed or rebuilt until it streams again.
+	Away    bool `json:"away"`
+	Waiting bool `json:"waiting"`
+	// Alerts are the names of those that stood at the last look.
+	Alerts []string `json:"alerts,omitempty"`
+}
+
+const nothing = "Nothing."
+
+// roles returns the news of this node's own role: a primary tells of itself and its standbys.
+func (t *told) roles(v decide.View) (events []Event) {
+	rec := v.State.Record
+	switch {
+	case rec.Primary != v.Name:
+		t.Away = t.Away || t.Primary == v.Name || t.Formed && v.State.Rebuilding
+		if t.Away && v.Server.Streaming {
+			t.Away = false
+			events = append(events, newEvent(v, Rejoin, nothing, "%s has rejoined as a standby of %s.", v.Name, rec.Primary))
+		}
+	case !v.Server.Writable():
+		return nil
+	case t.Epoch != rec.Epoch && rec.Cause != "":
+		t.Formed = true
+		events = append(events, promotion(v, t.Primary))
+	case t.Formed:
+		events = append(events, t.syncSet(v)...)
+	}
+	t.Epoch, t.Primary, t.Sync = rec.Epoch, rec.Primary, rec.Sync
+	t.Formed = t.Formed || len(rec.Sync) == len(v.Spec.DataNodes())-1
+	return events
+}
+
+func promotion(v decide.View, old string) Event {
+	if old == "" {
+		old = "the old primary"
+	}
+	switch v.State.Record.Cause {
+	case record.Switchover:
+		return newEvent(v, Switchover, nothing, "%s has taken over from %s in a switchover.", v.Name, old)
+	case record.Force:
+		return newEvent(v, Forced, "Find out which writes the applications must repeat.",
+			"%s was promoted by force in place of %s. Acknowledged commits may be lost.", v.Name, old)
+	default:
+		return newEvent(v, Failover,
+			fmt.Sprintf("Find out why %s was lost, and bring it back: it rejoins by itself. Another failover needs a synchronous standby.", old),
+			"%s has taken over from %s, which was lost. No acknowledged commit is missing.", v.Name, old)
+	}
+}
+
+func (t *told) syncSet(v decide.View) (events []Event) {
+	now := v.State.Record.Sync
+	for _, name := range t.Sync {
+		if slices.Contains(now, name) {
+			continue
+		}
+		left := "Commits are on one copy, and there is no automatic failover."
+		if len(now) > 0 {
+			left = strings.Join(now, " and ") + " still is."
+		}
+		events = append(events, newEvent(v, SyncLost, "Bring "+name+" back: it catches up by itself.", "%s is no longer a synchronous standby. %s", name, left))
+	}
+	for _, name := range now {
+		if !slices.Contains(t.Sync, name) {
+			events = append(events, newEvent(v, SyncRestored, nothing, "%s is a synchronous standby again.", name))
+		}
+	}
+	return events
+}
+
+// speaks picks the one node that tells of the whole cluster, so that the DBA hears each thing once: the
+// witness, or without it the first data node that answers.
+func speaks(v decide.View, bulletins peer.Bulletins) bool {
+	for _, name := range slices.Concat([]string{v.Spec.Witness()}, v.Spec.DataNodes()) {
+		if _, answers := bulletins[name]; answers {
+			return name == v.Name
+		}
+	}
+	return false
+}
+
+// alerts returns those that have come up. Every node keeps track, so that one that begins to speak repeats none.
+func (t *told) alerts(v decide.View, bulletins peer.Bulletins) (events []Event) {
+	var standing []string
+	for _, alert := range status.Alerts(v, bulletins) {
+		standing = append(standing, alert.Name)
+		if speaks(v, bulletins) && !slices.Contains(t.Alerts, alert.Name) {
+			events = append(events, newEvent(v, Kind(alert.Name), alert.Action, "%s", alert.Summary))
+		}
+	}
+	t.Alerts = standing
+	return events
+}
+
+// obstacles has them told by one node alone.
+func obstacles(v decide.View, bulletins peer.Bulletins) []string {
+	if !speaks(v, bulletins) {
+		return nil
+	}
+	return status.Obstacles(v, bulletins)
+}
+
+func newEvent(v decide.View, kind Kind, action, summary string, args ...any) Event {
+	return Event{
+		ID: rand.Text(), Kind: kind, Time: time.Now().UTC().Truncate(time.Millisecond), Cluster: v.Spec.Name, Node: v.Name,
+		Summary: fmt.Sprintf(summary, args...), Action: action,
+	}
+}

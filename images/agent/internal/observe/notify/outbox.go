@@ -1,0 +1,152 @@
+package notify
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/ha/peer"
+	"pgkeel/agent/internal/host/disk"
+)
+
+const (
+	// backlog bounds each channel's queue. The oldest events give way.
+	backlog      = 200
+	sendTimeout  = 20 * time.Second
+	longestPause = 30 * time.Second
+)
+
+// Channel delivers an event, or fails.
+type Channel func(context.Context, Event) error
+
+// Outbox turns views into events, and keeps each on disk until every channel has taken it.
+type Outbox struct {
+	path     string
+	channels map[string]Channel
+	// patience is how long an obstacle lasts before a human is called.
+	patience      time.Duration
+	obstacleSince time.Time
+
+	mu       sync.Mutex
+	content  content
+	saved    string
+	failures map[string]error
+}
+
+type content struct {
+	Told   told               `json:"told"`
+	Queues map[string][]Event `json:"queues"`
+}
+
+// Open reads what an earlier run has left undelivered. A damaged file must not stop the agent.
+func Open(path string, channels map[string]Channel, patience time.Duration) *Outbox {
+	stored, err := disk.Load[content](path)
+	if err != nil {
+		log.Printf("starting with an empty outbox: %v", err)
+		stored = content{}
+	}
+	queues := map[string][]Event{}
+	for name := range channels {
+		queues[name] = stored.Queues[name]
+	}
+	return &Outbox{path: path, channels: channels, patience: patience, content: content{stored.Told, queues}, failures: map[string]error{}}
+}
+
+// Observe queues what is new in the view.
+func (o *Outbox) Observe(now time.Time, v decide.View, bulletins peer.Bulletins) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	told := &o.content.Told
+	events := append(told.roles(v), told.alerts(v, bulletins)...)
+
+	switch found := obstacles(v, bulletins); {
+	case len(found) == 0:
+		o.obstacleSince, told.Waiting = time.Time{}, told.Waiting && v.Sight == decide.Unsure
+	case o.obstacleSince.IsZero():
+		o.obstacleSince = now
+	case !told.Waiting && now.Sub(o.obstacleSince) >= o.patience:
+		told.Waiting = true
+		events = append(events, newEvent(v, Waiting, "Run `pgkeel status` on a node, and do what it says.",
+			"The cluster is waiting for a human. %s", strings.Join(found, " ")))
+	}
+
+	for _, event := range events {
+		log.Printf("event %s: %s", event.Kind, event.Summary)
+		for name, queue := range o.content.Queues {
+			queue = append(queue, event)
+			o.content.Queues[name] = queue[max(0, len(queue)-backlog):]
+		}
+	}
+	o.save()
+}
+
+// save leaves the events in memory if the disk fails: that is when they matter most.
+func (o *Outbox) save() {
+	if document, err := json.Marshal(o.content); err == nil && string(document) != o.saved && disk.Save(o.path, o.content) == nil {
+		o.saved = string(document)
+	}
+}
+
+// Deliver works through each channel's queue, in order, until the context ends.
+func (o *Outbox) Deliver(ctx context.Context) {
+	var channels sync.WaitGroup
+	for name := range o.channels {
+		channels.Go(func() {
+			for pause := time.Duration(0); ctx.Err() == nil; {
+				if o.sendNext(ctx, name) {
+					pause = 250 * time.Millisecond
+				} else {
+					pause = min(max(2*pause, time.Second), longestPause)
+				}
+				select {
+				case <-time.After(pause):
+				case <-ctx.Done():
+				}
+			}
+		})
+	}
+	channels.Wait()
+}
+
+func (o *Outbox) sendNext(ctx context.Context, name string) (ok bool) {
+	o.mu.Lock()
+	queue := slices.Clone(o.content.Queues[name])
+	o.mu.Unlock()
+	if len(queue) == 0 {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	defer cancel()
+	err := o.channels[name](ctx, queue[0])
+
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if err != nil {
+		if o.failures[name] == nil {
+			log.Printf("cannot deliver to %s, and will keep trying: %v", name, err)
+		}
+		o.failures[name] = err
+		return false
+	}
+	delete(o.failures, name)
+	o.content.Queues[name] = slices.DeleteFunc(o.content.Queues[name], func(event Event) bool { return event.ID == queue[0].ID })
+	o.save()
+	return true
+}
+
+// Undelivered describes the channels that fail.
+func (o *Outbox) Undelivered() (sentences []string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(o.failures)) {
+		sentences = append(sentences, fmt.Sprintf("%d event(s) wait for %s: %v", len(o.content.Queues[name]), name, o.failures[name]))
+	}
+	return sentences
+}

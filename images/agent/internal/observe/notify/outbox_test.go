@@ -1,0 +1,98 @@
+package notify
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/ha/peer"
+	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/spec"
+)
+
+func viewOf(name string, rec record.Record) decide.View {
+	leading := rec.Primary == name
+	return decide.View{
+		Name: name,
+		Spec: spec.Spec{Nodes: map[string]spec.Node{"pg1": {Kind: "data"}, "pg2": {Kind: "data"}, "witness": {Kind: "witness"}}},
+		Report: decide.Report{
+			Sight: decide.Seen, State: decide.State{Record: rec},
+			Server: decide.Server{Phase: decide.Running, Standby: !leading, Streaming: !leading},
+		},
+	}
+}
+
+func kinds(o *Outbox) (queued []Kind) {
+	for _, event := range o.content.Queues["pager"] {
+		queued = append(queued, event.Kind)
+	}
+	return queued
+}
+
+func TestEachNodeTellsOfItsOwnRole(t *testing.T) {
+	story := []record.Record{
+		{Epoch: 1, Primary: "pg1"},
+		{Epoch: 1, Primary: "pg1", Sync: []string{"pg2"}},
+		{Epoch: 1, Primary: "pg1"},
+		{Epoch: 1, Primary: "pg1", Sync: []string{"pg2"}},
+		{Epoch: 2, Primary: "pg2", Cause: record.Failover},
+		{Epoch: 2, Primary: "pg2", Cause: record.Failover, Sync: []string{"pg1"}},
+	}
+	for name, want := range map[string][]Kind{"pg1": {SyncLost, SyncRestored, Rejoin}, "pg2": {Failover, SyncRestored}, "witness": nil} {
+		path := filepath.Join(t.TempDir(), "outbox.json")
+		var outbox *Outbox
+		for _, rec := range story {
+			outbox = Open(path, map[string]Channel{"pager": nil}, time.Minute) // a restart at every step changes nothing
+			outbox.Observe(time.Now(), viewOf(name, rec), nil)
+			outbox.Observe(time.Now(), viewOf(name, rec), nil)
+		}
+		assert.Equal(t, want, kinds(outbox), name)
+	}
+}
+
+func TestAHumanIsCalledOnceAndByOneNode(t *testing.T) {
+	bulletins := peer.Bulletins{"witness": {}, "pg2": {Stuck: true, Why: "pg1 is lost"}}
+	for name, want := range map[string][]Kind{"witness": {Waiting}, "pg2": nil} {
+		outbox := Open(filepath.Join(t.TempDir(), "outbox.json"), map[string]Channel{"pager": nil}, time.Minute)
+		view, start := viewOf(name, record.Record{Epoch: 1, Primary: "pg1"}), time.Now()
+		outbox.Observe(start, view, bulletins)
+		outbox.Observe(start.Add(time.Second), view, bulletins)
+		require.Empty(t, kinds(outbox))
+		outbox.Observe(start.Add(time.Minute), view, bulletins)
+		outbox.Observe(start.Add(time.Hour), view, bulletins)
+		assert.Equal(t, want, kinds(outbox), name)
+	}
+}
+
+func TestAnEventStaysUntilItIsDelivered(t *testing.T) {
+	failure := errors.New("the pager is off")
+	outbox := Open(filepath.Join(t.TempDir(), "outbox.json"), map[string]Channel{"pager": func(context.Context, Event) error { return failure }}, time.Minute)
+	outbox.Observe(time.Now(), viewOf("pg2", record.Record{Epoch: 2, Primary: "pg2", Cause: record.Switchover}), nil)
+
+	require.False(t, outbox.sendNext(t.Context(), "pager"))
+	assert.Equal(t, []string{"1 event(s) wait for pager: the pager is off"}, outbox.Undelivered())
+
+	failure = nil
+	require.True(t, outbox.sendNext(t.Context(), "pager"))
+	assert.Empty(t, kinds(outbox))
+	assert.Empty(t, outbox.Undelivered())
+}
+
+func TestTheWebhookTakesNoRedirectAndNeverShowsItsURL(t *testing.T) {
+	server := httptest.NewServer(http.RedirectHandler("/login", http.StatusFound))
+	send := webhook(server.URL+"/s3cret", nil)
+	require.ErrorContains(t, send(t.Context(), Event{}), "302")
+
+	server.Close()
+	err := send(t.Context(), Event{})
+	require.ErrorContains(t, err, "refused")
+	assert.NotContains(t, err.Error(), "s3cret")
+}

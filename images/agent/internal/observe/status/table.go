@@ -1,0 +1,85 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"pgkeel/agent/internal/ops/job"
+)
+
+// The exit codes of `pgkeel status`, as monitoring plugins use them.
+const (
+	ExitHealthy  = 0
+	ExitDegraded = 1
+	ExitDown     = 2
+	ExitUnknown  = 3
+)
+
+// ExitCode sums the status up for a script.
+func (s Status) ExitCode() int {
+	switch {
+	case s.Healthy:
+		return ExitHealthy
+	case s.Writable:
+		return ExitDegraded
+	default:
+		return ExitDown
+	}
+}
+
+var verdicts = map[int]string{ExitHealthy: "healthy", ExitDegraded: "DEGRADED, but takes writes", ExitDown: "NOT TAKING WRITES"}
+
+// Table puts the verdict first and the reasons last.
+func (s Status) Table() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "Cluster %s is %s (epoch %d)\n\n", s.Cluster, verdicts[s.ExitCode()], s.Epoch)
+
+	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "NODE\tADDRESS\tROLE\tSTATE\tSYNC\tLAG")
+	for _, node := range s.Nodes {
+		sync := "-"
+		if slices.Contains(s.Sync, node.Name) {
+			sync = "yes"
+		} else if node.Role == "standby" {
+			sync = "no"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", node.Name, node.Address, node.Role, node.State, sync, size(node.LagBytes))
+	}
+	_ = table.Flush() // a strings.Builder takes every write
+
+	section := func(title string, sentences []string) {
+		if len(sentences) > 0 {
+			fmt.Fprintf(&text, "\n%s:\n  - %s\n", title, strings.Join(sentences, "\n  - "))
+		}
+	}
+	var jobs, alerts []string
+	for _, name := range job.Names {
+		if last, ran := s.Jobs[name]; ran && !last.Failed {
+			jobs = append(jobs, fmt.Sprintf("%s, %s: %s", name, last.Started.Format(time.RFC3339), last.Summary))
+		}
+	}
+	for _, alert := range s.Alerts {
+		if !slices.Contains(s.Problems, alert.Summary) {
+			alerts = append(alerts, alert.Summary+" "+alert.Action)
+		}
+	}
+	section("Jobs", jobs)
+	section("Problems", s.Problems)
+	section("Alerts", alerts)
+	section("Warnings", s.Warnings)
+	return text.String()
+}
+
+func size(bytes *uint64) string {
+	if bytes == nil {
+		return "-"
+	}
+	amount, units := *bytes, []string{"B", "kB", "MB", "GB"}
+	for amount >= 10*1024 && len(units) > 1 {
+		amount, units = amount/1024, units[1:]
+	}
+	return fmt.Sprintf("%d %s", amount, units[0])
+}

@@ -1,0 +1,197 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/host/conf"
+	"pgkeel/agent/internal/host/disk"
+	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/model/wal"
+)
+
+// Archive is how archiving has gone on a node.
+type Archive struct {
+	// Through is the last segment that the node is done with as primary. Names sort in the archiver's order.
+	Through string `json:"through,omitempty"`
+	// Dropped is the last segment that was given up to spare the disk, and Repository the Identity of the one that lacks it.
+	Dropped    string `json:"dropped,omitempty"`
+	Repository string `json:"repository,omitempty"`
+	// Error is that of the last try, and Since when the tries began to fail.
+	Error string    `json:"error,omitempty"`
+	Since time.Time `json:"since,omitzero"`
+}
+
+const (
+	archiveFile = paths.DataDisk + "/archive.json"
+	// primaryThrough is how the agent tells a standby's archive command what the primary is done with.
+	primaryThrough = paths.Run + "/archived"
+	walDir         = paths.Data + "/pg_wal"
+)
+
+// LoadArchive returns the zero value on a node that has never been primary.
+func LoadArchive() (Archive, error) { return disk.Load[Archive](archiveFile) }
+
+// Follow lets a standby release the WAL that its primary is done with.
+func Follow(primary Archive) error {
+	_, err := conf.Files{primaryThrough: primary.Through}.Write()
+	return err
+}
+
+// ErrLeft says that the server is stopping, and that the file waits for its next start or for the next primary.
+var ErrLeft = errors.New("the server is stopping, so this file is archived later")
+
+var errBacklog = errors.New("WAL that waits for the repository takes a quarter of the data disk")
+
+// Push is PostgreSQL's archive command. A standby holds each file until the primary has archived it, and
+// pushes the rest once it is promoted, so a failover leaves no gap.
+func Push(ctx context.Context, c spec.Config, name string) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() { cancel(awaitObstacle(ctx, c)) }()
+
+	archive, _ := LoadArchive() // a damaged file must not stop archiving
+	for isStandby() {
+		if through, _ := os.ReadFile(primaryThrough); name <= string(through) || errors.Is(context.Cause(ctx), errBacklog) {
+			archive.settle("")
+			return nil
+		}
+		if !pause(ctx, 200*time.Millisecond) && !errors.Is(context.Cause(ctx), errBacklog) {
+			return ErrLeft
+		}
+	}
+
+	state, err := disk.Load[decide.State](paths.State)
+	if err != nil {
+		return err
+	}
+	repository := Own(c, state.Record.SystemID, state.Lineage)
+	for {
+		err := repository.push(ctx, name)
+		switch {
+		case err == nil:
+			archive.settle(name)
+			return nil
+		case errors.Is(context.Cause(ctx), errBacklog):
+			log.Printf("%s is not archived, and never will be: %v", name, errBacklog)
+			return archive.drop(name, repository)
+		case ctx.Err() != nil:
+			return ErrLeft
+		}
+		// One failure puts pg_stat_archiver right. After three, PostgreSQL would rest for a minute.
+		if first := archive.fail(err); first {
+			return err
+		}
+		pause(ctx, 2*time.Second)
+	}
+}
+
+func (r Repository) push(ctx context.Context, name string) error {
+	const patience = time.Minute
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	_, err := r.run(ctx, "archive-push", "--pg1-path="+paths.Data, filepath.Join(walDir, name))
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("%s did not take %s within %s", r, name, patience)
+	}
+	if exitedWith(err, archiveHasOtherContent) {
+		// A deposed primary went on writing in the segment where its timeline was left. No restore reads that part.
+		if own, readErr := wal.Read(walDir); readErr == nil && name < fmt.Sprintf("%08X", own.Timeline) {
+			return nil
+		}
+	}
+	return err
+}
+
+func (a *Archive) settle(name string) {
+	before := *a
+	if a.Error, a.Since = "", (time.Time{}); wal.IsSegment(name) {
+		a.Through = name
+	}
+	if *a != before {
+		a.save()
+	}
+}
+
+// drop fails unless the gap is on record.
+func (a *Archive) drop(name string, r Repository) error {
+	if wal.IsSegment(name) {
+		a.Through, a.Dropped, a.Repository = name, name, r.Identity()
+	}
+	return disk.Save(archiveFile, a)
+}
+
+func (a *Archive) fail(err error) (first bool) {
+	if first = a.Error == ""; first {
+		a.Since = time.Now()
+	} else if strings.Contains(err.Error(), "LockAcquireError") {
+		return false // a try that hung still holds the lock, and its error names the cause
+	}
+	a.Error = strings.Join(strings.Fields(err.Error()), " ")
+	a.save()
+	return first
+}
+
+// save must not fail the command: on a full disk, archiving is what makes room.
+func (a *Archive) save() {
+	if err := disk.Save(archiveFile, a); err != nil {
+		log.Print(err)
+	}
+}
+
+// awaitObstacle returns the reason to give the file up.
+func awaitObstacle(ctx context.Context, c spec.Config) error {
+	const lastChance = 10 * time.Second
+	limit := c.Node().DiskGB << 30 / 4 / wal.SegmentSize
+	var counted time.Time
+	for {
+		if time.Since(counted) > time.Second {
+			counted = time.Now()
+			if ready, _ := filepath.Glob(walDir + "/archive_status/*.ready"); len(ready) > limit {
+				return errBacklog
+			}
+		}
+		// A shutdown waits for this command, and in a switchover so do the clients.
+		if since, stopping := isStopping(); stopping {
+			state, _ := disk.Load[decide.State](paths.State)
+			if state.Record.Handover != "" || isStandby() || time.Since(since) > lastChance {
+				return ErrLeft
+			}
+		}
+		if !pause(ctx, 50*time.Millisecond) {
+			return nil
+		}
+	}
+}
+
+func isStandby() bool {
+	_, err := os.Stat(paths.Data + "/standby.signal")
+	return err == nil
+}
+
+// isStopping reads the status in the postmaster's file, which is the last thing written to it.
+func isStopping() (since time.Time, stopping bool) {
+	text, _ := os.ReadFile(paths.Data + "/postmaster.pid")
+	info, err := os.Stat(paths.Data + "/postmaster.pid")
+	if err != nil {
+		return since, true
+	}
+	return info.ModTime(), strings.HasSuffix(strings.TrimSpace(string(text)), "stopping")
+}
+
+func pause(ctx context.Context, length time.Duration) (whole bool) {
+	select {
+	case <-time.After(length):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,124 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"pgkeel/agent/internal/host/session"
+	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/model/wal"
+	"pgkeel/agent/internal/ops/provision"
+)
+
+// Restore fills dir from restore_from, and leaves a stopped primary that belongs to this cluster.
+func Restore(ctx context.Context, c spec.Config, dir string, progress Progress) error {
+	target := c.RestoreFrom.Time
+	repository, held, err := source(c).choose(ctx, target)
+	adopt := func(server *scratch) error {
+		return server.session(session.Database).Once(ctx, func(ctx context.Context, conn *pgx.Conn) error { return provision.Adopt(ctx, conn, c) })
+	}
+	for i, backup := range held.candidates(target) {
+		if i > 0 {
+			progress("that failed, so a later backup is tried: " + err.Error())
+		}
+		if backup.Error {
+			progress("the backup " + backup.Label + " holds damaged pages: run `pgkeel verify` afterwards")
+		}
+		if err = os.RemoveAll(dir); err == nil {
+			err = repository.restore(ctx, held, backup, dir, target, progress, adopt)
+		}
+		if err == nil {
+			break
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("restore_from: %w", err)
+	}
+	return nil
+}
+
+// choose finds the one stanza that can be restored to that time. It never guesses between two: the
+// newer may well be the empty cluster that someone made after the loss.
+func (r Repository) choose(ctx context.Context, target time.Time) (Repository, contents, error) {
+	stanzas := []string{r.stanza}
+	if r.stanza == "" {
+		listing, err := r.run(ctx, "repo-ls", "backup")
+		if err != nil {
+			return r, contents{}, fmt.Errorf("reading %s: %w", r, err)
+		}
+		stanzas = strings.Fields(listing)
+	}
+
+	var chosen Repository
+	var held contents
+	var fit, unreadable, unfit []string
+	for _, r.stanza = range stanzas {
+		found, err := r.contents(ctx)
+		newest, reaches := found.newest(target)
+		switch {
+		case err != nil:
+			unreadable = append(unreadable, err.Error()+" (is the passphrase right?)")
+		case reaches:
+			chosen, held = r, found
+			fit = append(fit, fmt.Sprintf("%s (%d MB, backed up at %s)", r.stanza, newest.Info.Size>>20, newest.ended().Format(time.RFC3339)))
+		case len(found.Backup) > 0:
+			unfit = append(unfit, fmt.Sprintf("stanza %s goes back only to %s", r.stanza, found.Backup[0].ended().Format(time.RFC3339)))
+		}
+	}
+	switch {
+	case len(fit) == 0:
+		return r, contents{}, errors.New(strings.Join(slices.Concat([]string{r.String() + " has no backup to restore"}, unreadable, unfit), "; "))
+	case len(fit)+len(unreadable) > 1:
+		return r, contents{}, fmt.Errorf("%s holds several histories, so name one as stanza: %s", r, strings.Join(append(fit, unreadable...), "; "))
+	default:
+		return chosen, held, nil
+	}
+}
+
+// restore copies a backup into dir, replays the archive up to target or else to its end, and hands the running server to use.
+func (r Repository) restore(ctx context.Context, held contents, backup set, dir string, target time.Time, progress Progress, use func(*scratch) error) error {
+	progress(fmt.Sprintf("restoring the backup %s (%d MB) from stanza %s of %s", backup.Label, backup.Info.Size>>20, r.stanza, r))
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
+	if _, err := r.copy(ctx, progress, "restore", "--pg1-path="+dir, "--set="+backup.Label); err != nil {
+		return err
+	}
+	// pgBackRest's own restore command is in there.
+	if err := os.WriteFile(dir+"/postgresql.auto.conf", nil, 0o600); err != nil {
+		return err
+	}
+
+	server, err := r.replay(ctx, dir, target, progress)
+	if err != nil {
+		return err
+	}
+	if target.IsZero() {
+		err = server.reached(ctx, held.lastSegment())
+	}
+	if err == nil {
+		err = use(server)
+	}
+	return errors.Join(err, server.stop())
+}
+
+// reached is needed because PostgreSQL takes a gap in the archive for its end.
+func (s *scratch) reached(ctx context.Context, last string) error {
+	return s.session("postgres").Once(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		var replayed wal.LSN
+		if err := conn.QueryRow(ctx, `SELECT (pg_last_wal_replay_lsn() - '0/0')::bigint`).Scan(&replayed); err != nil {
+			return err
+		}
+		if replayed <= wal.StartOf(last) {
+			return fmt.Errorf("the archive goes up to %s, but has a gap at %s: only a time before that can be restored. %s", last, replayed, s.lastCommit)
+		}
+		return nil
+	})
+}

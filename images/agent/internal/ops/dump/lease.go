@@ -1,0 +1,91 @@
+package dump
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"github.com/jackc/pgx/v5"
+
+	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/host/session"
+	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/service/postgres"
+)
+
+const (
+	leaseFile = paths.Run + "/dump.lease"
+	// leaseTime is how long a dump that is suspended or hangs may hold replay up.
+	leaseTime = 10 * time.Second
+)
+
+// lease tells the agent what to undo if the dump cannot: a pause outlasts the session that asked for it.
+type lease struct {
+	PID    int  `json:"pid"`
+	Pauses bool `json:"pauses"`
+}
+
+func takeLease(pauses bool) error {
+	document, err := json.Marshal(lease{os.Getpid(), pauses})
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(leaseFile, document, 0o600)
+}
+
+func renewLease() error {
+	if err := os.Chtimes(leaseFile, time.Time{}, time.Now()); err != nil {
+		return fmt.Errorf("the dump stood still for %s, so the agent has ended it: %w", leaseTime, err)
+	}
+	return nil
+}
+
+func readLease() (held lease, renewed time.Time, found bool) {
+	document, err := os.ReadFile(leaseFile)
+	info, statErr := os.Stat(leaseFile)
+	if errors.Join(err, statErr, json.Unmarshal(document, &held)) != nil {
+		return held, renewed, false
+	}
+	return held, info.ModTime(), true
+}
+
+// Reap does for a dump that was killed, or stands still, what it would have done at its end.
+func Reap(ctx context.Context, c spec.Config) error {
+	held, renewed, found := readLease()
+	if !found || syscall.Kill(held.PID, 0) == nil && time.Since(renewed) < leaseTime {
+		return nil
+	}
+	if err := release(ctx, c); err != nil {
+		return err
+	}
+	log.Print("a dump was killed or stands still: ended its sessions, and any pause of replay that it had made")
+	return nil
+}
+
+// release keeps the lease if it fails, so that the agent tries again.
+func release(ctx context.Context, c spec.Config) error {
+	held, _, found := readLease()
+	if !found {
+		return nil
+	}
+	statements := postgres.EndDump
+	if held.Pauses {
+		statements += "; " + postgres.Unpause
+	}
+	ctx, cancel := context.WithTimeout(ctx, leaseTime)
+	defer cancel()
+	err := session.Local(c, session.Database).Once(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, statements)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("setting replay free: %w", err)
+	}
+	return os.RemoveAll(leaseFile)
+}

@@ -1,0 +1,22 @@
+package provision
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"pgkeel/agent/internal/model/spec"
+)
+
+// Adopt makes a restored copy of another cluster this cluster's own, before it first meets the network.
+func Adopt(ctx context.Context, conn *pgx.Conn, c spec.Config) error {
+	if err := OwnPasswords(ctx, conn, c); err != nil {
+		return err
+	}
+	return execute(ctx, conn,
+		// repmgr would call on the source's nodes.
+		`TRUNCATE repmgr.nodes, repmgr.events, repmgr.monitoring_history`,
+		`UPDATE pgkeel.provisioned SET digest = ''`,
+		// A subscription would take its changes away from the source.
+		`UPDATE pg_subscription SET subenabled = false`)
+}

@@ -1,0 +1,122 @@
+package provision
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"pgkeel/agent/internal/host/session"
+	"pgkeel/agent/internal/model/spec"
+)
+
+// Apply brings the primary in line with the spec. It can be repeated, and drops nothing.
+func Apply(ctx context.Context, c spec.Config) error {
+	return session.Local(c, session.Database).Once(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		if err := withdraw(ctx, conn, c); err != nil {
+			return err
+		}
+		if err := pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error { return roles(ctx, tx.Conn(), c) }); err != nil {
+			return err
+		}
+		var failures []error
+		for _, database := range slices.Sorted(maps.Keys(c.Databases)) {
+			if err := declareDatabase(ctx, conn, c, database); err != nil {
+				failures = append(failures, fmt.Errorf("database %q: %w", database, err))
+			}
+		}
+		if err := errors.Join(append(failures, withdrawElsewhere(ctx, conn, c))...); err != nil {
+			return err
+		}
+		_, err := conn.Exec(ctx, `UPDATE pgkeel.provisioned SET digest = $1`, c.Digest())
+		return err
+	})
+}
+
+func roles(ctx context.Context, conn *pgx.Conn, c spec.Config) error {
+	existing, err := names(ctx, conn, `SELECT rolname::text FROM pg_roles`)
+	if err != nil {
+		return err
+	}
+	var grants []string
+	for _, role := range slices.Sorted(maps.Keys(c.Roles)) {
+		verb := "CREATE"
+		if slices.Contains(existing, role) {
+			verb = "ALTER"
+		}
+		if err := execute(ctx, conn, verb+" ROLE "+name(role)+" "+roleOptions(c, role)); err != nil {
+			return fmt.Errorf("role %q: %w", role, err)
+		}
+		for _, group := range c.Roles[role].MemberOf {
+			grants = append(grants, "GRANT "+name(group)+" TO "+name(role))
+		}
+	}
+	return execute(ctx, conn, grants...)
+}
+
+func roleOptions(c spec.Config, role string) string {
+	declared := c.Roles[role]
+	login, createDB := "NOLOGIN PASSWORD NULL", "NOCREATEDB"
+	if declared.Login {
+		login = "LOGIN PASSWORD " + password(c, role, c.Secrets.Roles[role])
+	}
+	if declared.CreateDB {
+		createDB = "CREATEDB"
+	}
+	return fmt.Sprintf("%s %s CONNECTION LIMIT %d", login, createDB, declared.ConnectionLimit)
+}
+
+func declareDatabase(ctx context.Context, conn *pgx.Conn, c spec.Config, database string) error {
+	declared := c.Databases[database]
+	existing, err := names(ctx, conn, `SELECT datname::text FROM pg_database WHERE datname = $1`, database)
+	if err != nil {
+		return err
+	}
+	var statements []string
+	if len(existing) == 0 {
+		statements = append(statements, "CREATE DATABASE "+name(database))
+	}
+	statements = append(statements,
+		"ALTER DATABASE "+name(database)+" OWNER TO "+name(declared.Owner),
+		"REVOKE CONNECT ON DATABASE "+name(database)+" FROM PUBLIC",
+		"GRANT CONNECT ON DATABASE "+name(database)+" TO "+name(declared.Owner))
+	for role, allowed := range c.Roles {
+		if slices.Contains(allowed.Databases, database) {
+			statements = append(statements, "GRANT CONNECT ON DATABASE "+name(database)+" TO "+name(role))
+		}
+	}
+	if err := execute(ctx, conn, statements...); err != nil {
+		return err
+	}
+
+	return session.Local(c, database).Once(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		statements := []string{"SET search_path = public"}
+		for _, extension := range declared.Extensions {
+			statements = append(statements, "CREATE EXTENSION IF NOT EXISTS "+name(extension)+" CASCADE")
+		}
+		if err := execute(ctx, conn, append(statements, "SET search_path = pg_catalog")...); err != nil {
+			return err
+		}
+		return declareForeign(ctx, conn, c, database)
+	})
+}
+
+func names(ctx context.Context, conn *pgx.Conn, query string, args ...any) ([]string, error) {
+	rows, err := conn.Query(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	return pgx.CollectRows(rows, pgx.RowTo[string])
+}
+
+func execute(ctx context.Context, conn *pgx.Conn, statements ...string) error {
+	for _, statement := range statements {
+		if _, err := conn.Exec(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}

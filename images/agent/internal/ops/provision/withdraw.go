@@ -1,0 +1,59 @@
+package provision
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"pgkeel/agent/internal/model/spec"
+)
+
+// withdrawals returns, for each right that the spec gives, the statement that takes it back.
+func withdrawals(c spec.Config) []string {
+	statements := []string{}
+	for role, declared := range c.Roles {
+		statements = append(statements, "ALTER ROLE "+name(role)+" NOLOGIN PASSWORD NULL")
+		for _, group := range declared.MemberOf {
+			statements = append(statements, "REVOKE "+name(group)+" FROM "+name(role))
+		}
+		for _, database := range declared.Databases {
+			statements = append(statements, "REVOKE CONNECT ON DATABASE "+name(database)+" FROM "+name(role))
+		}
+	}
+	for database, declared := range c.Databases {
+		statements = append(statements, "REVOKE CONNECT ON DATABASE "+name(database)+" FROM "+name(declared.Owner))
+	}
+	return statements
+}
+
+// withdraw takes back what an earlier spec gave and this one does not. What a DBA has granted by
+// hand was never noted, and stays.
+func withdraw(ctx context.Context, conn *pgx.Conn, c spec.Config) error {
+	current := withdrawals(c)
+	noted, err := names(ctx, conn, `SELECT statement FROM pgkeel.withdrawals`)
+	if err != nil {
+		return err
+	}
+	for _, statement := range noted {
+		if slices.Contains(current, statement) {
+			continue
+		}
+		if _, err := conn.Exec(ctx, statement); err != nil && !isGone(err) {
+			return err
+		}
+	}
+	_, err = conn.Exec(ctx, `
+		WITH done AS (DELETE FROM pgkeel.withdrawals WHERE statement <> ALL ($1::text[]))
+		INSERT INTO pgkeel.withdrawals SELECT unnest($1::text[]) ON CONFLICT DO NOTHING`, current)
+	return err
+}
+
+// isGone reports whether the role or database was dropped by hand.
+func isGone(err error) bool {
+	const undefinedObject, undefinedDatabase = "42704", "3D000"
+	answer, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && (answer.Code == undefinedObject || answer.Code == undefinedDatabase)
+}

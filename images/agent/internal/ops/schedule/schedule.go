@@ -1,0 +1,100 @@
+// Package schedule says which jobs are due. It goes by what the nodes tell each other, so a job follows
+// a failover, and one whose time was missed runs late.
+package schedule
+
+import (
+	"slices"
+	"time"
+
+	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/ha/peer"
+	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/ops/job"
+)
+
+// View is what a node knows.
+type View struct {
+	decide.View
+	Bulletins peer.Bulletins
+	// Repository is the identity of the one that the cluster backs up to.
+	Repository string
+	// Began is when the agent started, which stands in for the last run of a job that has had none.
+	Began, Now time.Time
+	// Doubted is when a primary was last replaced while it could not archive. Its successor may lack that WAL.
+	Doubted time.Time
+}
+
+// Due returns the jobs that this node should start.
+func Due(v View) (due []job.Name) {
+	add := func(name job.Name, wanted bool) {
+		if wanted {
+			due = append(due, name)
+		}
+	}
+	switch backups := v.Spec.Backup; {
+	case !v.settled():
+	case v.Name == v.Spec.Witness():
+		add(job.Backup, backups.Enabled && (v.came(job.Backup, backups.Schedule) || v.backupIsWanting()))
+		add(job.Verify, v.Spec.DataChecksums && v.verifyIsDue())
+	case v.Name == v.firstStandby():
+		add(job.Drill, backups.Enabled && v.came(job.Drill, backups.DrillSchedule) && v.Bulletins.Catalog().Start != "")
+		add(job.Dump, v.came(job.Dump, v.Spec.Maintenance.DumpSchedule))
+	}
+	return due
+}
+
+// settled reports whether the primary serves, with the spec that this node has.
+func (v View) settled() bool {
+	primary := v.Bulletins[v.State.Record.Primary]
+	return primary.Server.Writable() && primary.State.Admit && primary.Digest == v.Digest && v.State.Record.Handover == "" &&
+		!slices.Contains(primary.Server.Outdated, "archive_mode")
+}
+
+func (v View) came(name job.Name, schedule spec.Schedule) bool {
+	since := v.Began
+	if last, ran := v.Bulletins.Jobs()[name]; ran {
+		since = last.Started
+	}
+	return schedule.Came(since, v.Now)
+}
+
+// verifyIsDue waits for a node that is down or being cloned: it could not be checked, and the alert
+// would stand until the next run. The wait has an end, so that the other nodes are still checked.
+func (v View) verifyIsDue() bool {
+	const longestWait = 6 * time.Hour
+	for name := range v.Spec.Nodes {
+		if node := v.Bulletins[name]; node.Server.Phase != decide.Running || node.State.Rebuilding {
+			v.Now = v.Now.Add(-longestWait)
+			break
+		}
+	}
+	return v.came(job.Verify, v.Spec.Maintenance.VerifySchedule)
+}
+
+// backupIsWanting reports whether the repository cannot restore the present, or might not.
+func (v View) backupIsWanting() bool {
+	const retryAfter = 10 * time.Minute
+	last, primary := v.Bulletins.Jobs()[job.Backup], v.Bulletins[v.State.Record.Primary]
+	_, gap := v.Bulletins.Gap()
+	gapCanClose := (gap || v.Doubted.After(last.Started)) && primary.Archive.Error == ""
+	switch catalog := v.Bulletins.Catalog(); {
+	case catalog.Repository != v.Repository:
+		return true
+	case catalog.Start == "" || gapCanClose:
+		return !last.Failed || v.Now.Sub(last.Ended()) > time.Minute
+	case last.Failed && !catalog.Damaged || primary.Stalled:
+		// A backup also makes the stanza anew, on a disk that was replaced.
+		return v.Now.Sub(last.Ended()) > retryAfter
+	default:
+		return false
+	}
+}
+
+func (v View) firstStandby() string {
+	for _, name := range v.Spec.DataNodes() {
+		if v.Bulletins[name].Server.Streaming {
+			return name
+		}
+	}
+	return ""
+}

@@ -1,0 +1,122 @@
+// Package keepalived moves the endpoint's address to a node whose poolers reach the primary.
+package keepalived
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"strings"
+
+	"pgkeel/agent/internal/host/conf"
+	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/host/systemd"
+	"pgkeel/agent/internal/model/spec"
+)
+
+// Daemon is keepalived. It runs as root, so its unit renders the configuration, from root's files.
+const Daemon systemd.Unit = "pgkeel-keepalived.service"
+
+const healthFile = paths.Run + "/routes-well"
+
+// SetHealth raises or lowers this node's claim to the address. keepalived notices at once.
+func SetHealth(well bool) error {
+	content := "0\n"
+	if well {
+		content = "1\n"
+	}
+	_, err := conf.Files{healthFile: content}.Write()
+	return err
+}
+
+// WasWell reports whether the last claim since the boot was a raised one.
+func WasWell() bool {
+	content, _ := os.ReadFile(healthFile) // no file is no claim
+	return string(content) == "1\n"
+}
+
+// Holds reports whether this node has the floating address.
+func Holds(c spec.Config) bool {
+	_, err := deviceWith(c.Endpoint.Host)
+	return c.Endpoint.Floating && err == nil
+}
+
+// Config returns keepalived.conf. All healthy nodes have the same priority, so one that returns
+// does not take the address back, which would cost the clients another reconnect.
+func Config(c spec.Config) (string, error) {
+	device, err := deviceWith(c.Node().Address)
+	if err != nil {
+		return "", err
+	}
+	var peers []string
+	for _, name := range c.Names() {
+		if name != c.Self {
+			peers = append(peers, "    "+c.Nodes[name].Address)
+		}
+	}
+	// A backup takes over after about 3.4 missed advertisements: just under the detection time.
+	interval := c.Timing().Detection / 4
+
+	return conf.Header + fmt.Sprintf(`global_defs {
+  vrrp_version 3
+  vrrp_check_unicast_src
+  vrrp_higher_prio_send_advert true
+  vrrp_garp_master_refresh 10
+  vrrp_garp_master_refresh_repeat 1
+  max_auto_priority -1
+  enable_script_security
+  script_user nobody nogroup
+}
+
+# Nobody repoints the poolers of a node whose agent is stopped. A restart is too short to count.
+vrrp_script agent_runs {
+  script "/usr/bin/test -d /run/pgkeel-agent"
+  interval 1
+  fall 3
+  weight -100
+}
+
+track_file routes_well {
+  file %s
+}
+
+vrrp_instance endpoint {
+  state BACKUP
+  interface %s
+  virtual_router_id 54
+  priority 50
+  advert_int %.2f
+  unicast_src_ip %s
+  unicast_peer {
+%s
+  }
+  virtual_ipaddress {
+    %s/32
+  }
+  track_script {
+    agent_runs
+  }
+  track_file {
+    routes_well weight 100
+  }
+}
+`, healthFile, device, interval.Seconds(), c.Node().Address, strings.Join(peers, "\n"), c.Endpoint.Host), nil
+}
+
+func deviceWith(address string) (string, error) {
+	devices, err := net.Interfaces()
+	if err != nil {
+		return "", err
+	}
+	for _, device := range devices {
+		addresses, err := device.Addrs()
+		if err != nil {
+			return "", err
+		}
+		for _, assigned := range addresses {
+			if strings.HasPrefix(assigned.String(), address+"/") {
+				return device.Name, nil
+			}
+		}
+	}
+	return "", fmt.Errorf("no interface has this node's address, %s", address)
+}

@@ -1,0 +1,99 @@
+// Package pgbouncer runs a pooler and points it at a server.
+package pgbouncer
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"pgkeel/agent/internal/host/conf"
+	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/host/session"
+	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/service/postgres"
+)
+
+// loginDatabase is the entry through which logins are looked up. Unlike the entries that the
+// wildcard makes, it always exists, so it also tells where the pooler points.
+const loginDatabase = "pgkeel_login"
+
+func (p *Pooler) files(backend string) conf.Files {
+	c, timing := p.config, p.config.Timing()
+	stem := paths.Run + "/pgbouncer-" + p.name
+	server := fmt.Sprintf("host=%s port=%d", c.Nodes[backend].Address, c.Ports.PostgreSQL)
+	clients := server
+	if p.readOnly {
+		// The primary stands in when no standby is left, and must not take writes by this way.
+		clients += " connect_query='SET default_transaction_read_only = on'"
+	}
+
+	ini := conf.Header + fmt.Sprintf(`[databases]
+%s = %s dbname=%s
+* = %s
+
+[pgbouncer]
+listen_addr = 0.0.0.0
+listen_port = %d
+listen_backlog = 1024
+unix_socket_dir = %s
+stats_users = %s
+pool_mode = transaction
+default_pool_size = %d
+max_client_conn = %d
+ignore_startup_parameters = extra_float_digits
+
+auth_type = hba
+auth_hba_file = %s
+auth_file = %s
+auth_user = %s
+auth_dbname = %s
+auth_query = SELECT * FROM pgkeel.login($1)
+
+client_tls_sslmode = require
+client_tls_cert_file = %s
+client_tls_key_file = %s
+# No client certificate is asked for. Without this line, every reload parses the system's CAs.
+client_tls_ca_file = %s
+server_tls_sslmode = verify-full
+server_tls_ca_file = %s
+
+# The defaults would keep clients out for 15 s after one failed connection.
+server_connect_timeout = %.0f
+server_login_retry = 0.2
+tcp_keepidle = 30
+tcp_keepintvl = 10
+tcp_keepcnt = 3
+
+log_connections = 0
+log_disconnections = 0
+log_stats = 0
+`,
+		loginDatabase, server, session.Database, clients,
+		p.port, paths.Sockets, spec.MonitorRole, c.Pooling.PoolSize, c.Pooling.MaxClients,
+		stem+".hba", stem+".users", spec.PoolerRole, loginDatabase,
+		paths.Certificate, paths.Key, paths.CA, paths.CA,
+		timing.DeadConnection().Seconds())
+
+	return conf.Files{
+		stem + ".ini":   ini,
+		stem + ".hba":   hba(c),
+		stem + ".users": quote(spec.PoolerRole) + " " + quote(c.Secrets.Internal.Pooler) + "\n" + quote(spec.MonitorRole) + ` ""` + "\n",
+	}
+}
+
+func hba(c spec.Config) string {
+	var text strings.Builder
+	text.WriteString(conf.Header)
+	fmt.Fprintf(&text, "local pgbouncer %s peer\n", spec.MonitorRole)
+	nodes := postgres.NodeNetworks(c.Spec)
+	for _, from := range nodes {
+		fmt.Fprintf(&text, "hostssl all %s %s scram-sha-256\n", spec.PoolerRole, from)
+	}
+	fmt.Fprintf(&text, "host all %s all reject\nhost pgbouncer,%s all all reject\n", spec.PoolerRole, loginDatabase)
+	for _, from := range slices.Concat(nodes, c.AllowedCIDRs) {
+		fmt.Fprintf(&text, "hostssl all all %s scram-sha-256\n", from)
+	}
+	return text.String()
+}
+
+func quote(word string) string { return `"` + strings.ReplaceAll(word, `"`, `""`) + `"` }

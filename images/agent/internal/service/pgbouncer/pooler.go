@@ -1,0 +1,142 @@
+package pgbouncer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"pgkeel/agent/internal/host/session"
+	"pgkeel/agent/internal/host/systemd"
+	"pgkeel/agent/internal/model/spec"
+)
+
+// Pooler is one pgbouncer process. Each endpoint has its own, since each has its own port.
+type Pooler struct {
+	config   spec.Config
+	name     string
+	port     int
+	readOnly bool
+
+	console session.Target
+	admin   *session.Session
+	// loaded is set once the running process has read this agent's configuration.
+	loaded bool
+}
+
+// ReadWrite returns the pooler before the primary.
+func ReadWrite(c spec.Config) *Pooler { return newPooler(c, "read_write", c.Ports.ReadWrite, false) }
+
+// ReadOnly returns the pooler before a standby.
+func ReadOnly(c spec.Config) *Pooler { return newPooler(c, "read_only", c.Ports.ReadOnly, true) }
+
+func newPooler(c spec.Config, name string, port int, readOnly bool) *Pooler {
+	console := session.Socket(port, "pgbouncer", "pgbouncer")
+	return &Pooler{config: c, name: name, port: port, readOnly: readOnly, console: console, admin: console.Keep(c.Timing().Request())}
+}
+
+// Route is what a pooler should be doing.
+type Route struct {
+	// Backends are the nodes that would do. The pooler stays with its own while that is among them.
+	Backends []string
+	// Gentle are the nodes on which open transactions may finish when the pooler leaves them.
+	Gentle []string
+	// Hold makes clients wait between transactions.
+	Hold bool
+}
+
+// Follow takes the pooler from whatever state it is in to the route. It reports whether the
+// pooler holds its clients with no transaction open.
+func (p *Pooler) Follow(ctx context.Context, route Route) (quiet bool, err error) {
+	now, err := p.look(ctx)
+	if err != nil {
+		if _, err := p.files(route.Backends[0]).Write(); err != nil {
+			return false, err
+		}
+		unit := systemd.Unit("pgkeel-pgbouncer@" + p.name + ".service")
+		if err := unit.Start(ctx); err != nil {
+			return false, err
+		}
+		if now, err = p.look(ctx); err != nil {
+			return false, fmt.Errorf("%s does not answer: %w", unit, err)
+		}
+	}
+
+	backend := now.backend
+	if !slices.Contains(route.Backends, backend) {
+		backend = route.Backends[0]
+	}
+	// A transaction that is stuck on a dead server would hold its client for minutes.
+	if backend != now.backend && !now.quiet && !slices.Contains(route.Gentle, now.backend) {
+		if err := p.dropClients(ctx, &now); err != nil {
+			return false, err
+		}
+	}
+	if backend != now.backend || !p.loaded {
+		if err := p.load(ctx, backend); err != nil {
+			return false, err
+		}
+	}
+	for _, database := range now.killed {
+		if _, err := p.command(ctx, "RESUME "+quote(database)); err != nil {
+			return false, err
+		}
+	}
+
+	switch {
+	case route.Hold && !now.paused:
+		return false, p.pause(ctx)
+	case !route.Hold && now.paused:
+		_, err = p.command(ctx, "RESUME")
+		return false, err
+	default:
+		return now.quiet, nil
+	}
+}
+
+// dropClients also clears what the pools remember of failed logins, which RELOAD does not.
+func (p *Pooler) dropClients(ctx context.Context, now *state) error {
+	if now.paused { // KILL is refused during a pause
+		if _, err := p.command(ctx, "RESUME"); err != nil {
+			return err
+		}
+		now.paused = false
+	}
+	for _, database := range now.databases {
+		if _, err := p.command(ctx, "KILL "+quote(database)); err != nil {
+			return err
+		}
+	}
+	now.killed = now.databases
+	return nil
+}
+
+func (p *Pooler) load(ctx context.Context, backend string) error {
+	if _, err := p.files(backend).Write(); err != nil {
+		return err
+	}
+	if _, err := p.command(ctx, "RELOAD"); err != nil {
+		return err
+	}
+	// RELOAD reports success even when the file does not load.
+	after, err := p.look(ctx)
+	if err == nil && after.backend != backend {
+		return fmt.Errorf("the %s pooler did not load its configuration; see its journal", p.name)
+	}
+	p.loaded = err == nil
+	return err
+}
+
+// pause does not wait for the answer, which comes only when the last transaction has ended.
+// pgbouncer stays paused when the connection that asked for it goes away.
+func (p *Pooler) pause(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, p.config.Timing().Request())
+	defer cancel()
+	return p.console.Once(ctx, func(_ context.Context, conn *pgx.Conn) error {
+		frontend := conn.PgConn().Frontend()
+		frontend.Send(&pgproto3.Query{String: "PAUSE"})
+		return frontend.Flush()
+	})
+}

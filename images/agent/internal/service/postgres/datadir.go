@@ -1,0 +1,149 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"os"
+	"regexp"
+	"strings"
+
+	"pgkeel/agent/internal/host/conf"
+	"pgkeel/agent/internal/host/disk"
+	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/host/program"
+	"pgkeel/agent/internal/host/session"
+	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/wal"
+	"pgkeel/agent/internal/ops/provision"
+)
+
+const (
+	newData = paths.Data + ".new"
+	oldData = paths.Data + ".old"
+)
+
+// Initialize makes an empty cluster.
+func (s *Server) Initialize(ctx context.Context) error {
+	return Create(func(string) error { return s.initdb(ctx) })
+}
+
+// Create has fill make a cluster beside the data directory, and moves that into place when it is whole.
+func Create(fill func(dir string) error) error {
+	if err := os.RemoveAll(newData); err != nil {
+		return err
+	}
+	if err := fill(newData); err != nil {
+		return err
+	}
+	// Clones and rewinds copy this file, so it must hold nothing of one node.
+	if _, err := (conf.Files{newData + "/postgresql.conf": conf.Header + "include '" + configFile + "'\n"}).Write(); err != nil {
+		return err
+	}
+	if err := errors.Join(os.RemoveAll(newData+"/pg_hba.conf"), disk.SyncAll(newData)); err != nil {
+		return err
+	}
+	if err := os.Rename(newData, paths.Data); err != nil {
+		return err
+	}
+	return disk.SyncDir(paths.DataDisk)
+}
+
+func (s *Server) initdb(ctx context.Context) error {
+	args := []string{
+		"--pgdata", newData, "--username=postgres", "--auth=reject", "--no-sync", "--encoding=UTF8",
+		// The built-in collation does not change with the C library, so a new image breaks no index.
+		"--locale=C.UTF-8", "--locale-provider=builtin", "--builtin-locale=C.UTF-8",
+	}
+	if s.config.DataChecksums || s.config.IsWitness() {
+		args = append(args, "--data-checksums")
+	}
+	if _, err := program.Run(ctx, "initdb", args...); err != nil {
+		return err
+	}
+
+	own := provision.Foundation(s.config)
+	if s.config.IsWitness() {
+		own = append(own, record.Schema)
+	}
+	if err := offline(ctx, "postgres", "CREATE DATABASE "+session.Database); err != nil {
+		return err
+	}
+	return offline(ctx, session.Database, own...)
+}
+
+// offline runs statements in single-user mode, where an empty line ends each.
+func offline(ctx context.Context, database string, statements ...string) error {
+	_, err := program.Feed(ctx, strings.Join(statements, ";\n\n")+";\n\n", "postgres", "--single", "-F", "-j", "-D", newData,
+		"-c", "exit_on_error=on", "-c", "log_min_error_statement=panic", database)
+	return err
+}
+
+// Replace makes way for a clone, and keeps the old data until that is whole.
+func (s *Server) Replace(ctx context.Context, clone func(context.Context) error) error {
+	var err error
+	if _, kept := os.Stat(oldData); kept == nil {
+		err = os.RemoveAll(paths.Data) // what an earlier attempt left
+	} else if err = os.Rename(paths.Data, oldData); errors.Is(err, os.ErrNotExist) {
+		err = nil
+	}
+	if err != nil {
+		return err
+	}
+	if err := clone(ctx); err != nil {
+		return err
+	}
+	if err := disk.SyncAll(paths.Data); err != nil {
+		return err
+	}
+	return os.RemoveAll(oldData)
+}
+
+var replayStart = regexp.MustCompile(`START WAL LOCATION: (\S+)`)
+
+// Rewind runs a rewind, and checks that the result can start.
+func (s *Server) Rewind(ctx context.Context, rewind func(context.Context) error) error {
+	if err := removeStalePid(); err != nil {
+		return err
+	}
+	if err := rewind(ctx); err != nil {
+		return err
+	}
+	if err := checkRewoundWAL(ctx); err != nil {
+		return err
+	}
+	return disk.SyncAll(paths.Data)
+}
+
+// checkRewoundWAL is needed because pg_rewind succeeds even when the primary has recycled WAL
+// that the rewound server must replay before it is consistent.
+func checkRewoundWAL(ctx context.Context) error {
+	label, err := os.ReadFile(paths.Data + "/backup_label")
+	if errors.Is(err, os.ErrNotExist) {
+		return nil // nothing had diverged
+	}
+	match := replayStart.FindSubmatch(label)
+	if match == nil {
+		return errors.Join(errors.New("backup_label names no start"), err)
+	}
+	control, err := readControl(ctx)
+	if err != nil {
+		return err
+	}
+	from, fromErr := wal.ParseLSN(string(match[1]))
+	to, toErr := wal.ParseLSN(control["Latest checkpoint location"])
+	if err := errors.Join(fromErr, toErr); err != nil {
+		return err
+	}
+	return wal.CheckComplete(paths.Data+"/pg_wal", from, to)
+}
+
+// SetChecksums makes the stopped server's checksums follow the spec. The control file changes last,
+// so an interrupted run leaves the data as it was.
+func (s *Server) SetChecksums(ctx context.Context) error {
+	direction := "--disable"
+	if s.config.DataChecksums {
+		direction = "--enable"
+	}
+	_, err := program.Run(ctx, "pg_checksums", direction, "--pgdata", paths.Data)
+	return err
+}

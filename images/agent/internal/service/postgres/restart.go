@@ -1,0 +1,53 @@
+package postgres
+
+import (
+	"context"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"pgkeel/agent/internal/host/conf"
+	"pgkeel/agent/internal/host/paths"
+)
+
+// startedFile is the configuration that the running server was started with.
+const startedFile = paths.Run + "/postgresql.started"
+
+// backlog is what a reload has left for a restart.
+type backlog struct {
+	outdated []string
+	lowers   bool
+}
+
+// readBacklog counts only the settings whose text has changed since the start. PostgreSQL's own
+// flag can stay up for a value that no restart would change, and the node would restart for ever.
+func readBacklog(ctx context.Context, conn *pgx.Conn, wanted conf.Settings) (b backlog, err error) {
+	started, err := os.ReadFile(startedFile)
+	if err != nil {
+		return b, err
+	}
+	rows, err := conn.Query(ctx, `SELECT name, setting FROM pg_settings WHERE pending_restart ORDER BY name`)
+	if err != nil {
+		return b, err
+	}
+	var name, running string
+	_, err = pgx.ForEachRow(rows, []any{&name, &running}, func() error {
+		if lineOf(string(started), name) == lineOf(wanted.String(), name) {
+			return nil
+		}
+		b.outdated = append(b.outdated, name)
+		if limit, err := strconv.Atoi(running); err == nil && limitLabels[name] != "" && below(wanted[name], limit) {
+			b.lowers = true
+		}
+		return nil
+	})
+	return b, err
+}
+
+func lineOf(config, name string) string {
+	_, rest, _ := strings.Cut(config, "\n"+name+" = ")
+	line, _, _ := strings.Cut(rest, "\n")
+	return line
+}
