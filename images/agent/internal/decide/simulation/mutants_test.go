@@ -22,22 +22,22 @@ type mutant struct {
 
 var mutants = []mutant{
 	{
-		"start forgets the last synchronous setting", safety, "../lead.go",
+		"start forgets the last synchronous setting", safety, "../primary.go",
 		`state := v.leading()`, `ORIGINAL; if MUTANT { state.Required = nil }`,
 	}, {
-		"start needs the witness", liveness, "../lead.go",
+		"start needs the witness", liveness, "../primary.go",
 		`case !v.Informed:`, `case !v.Informed || MUTANT && !v.WitnessAnswers:`,
 	}, {
-		"start admits clients at once", safety, "../lead.go",
+		"start admits clients at once", safety, "../primary.go",
 		`return v.flushedByAny(set, v.Gate)`, `return MUTANT || v.flushedByAny(set, v.Gate)`,
 	}, {
-		"a restart lifts the fence", safety, "../follow.go",
+		"a restart lifts the fence", safety, "../standby.go",
 		`case server.Phase == Stopped:`, `ORIGINAL if MUTANT { state.Fence, state.Upstream = 0, rec.Primary };`,
 	}, {
-		"the fence is lifted without a commit", safety, "../promote.go",
+		"the fence is lifted without a commit", safety, "../failover.go",
 		`return v.backOut("%s is back", rec.Primary)`, `if state := v.State; MUTANT { state.Fence = 0; return store(state, "unfencing") }; ORIGINAL`,
 	}, {
-		"a member without a whole copy is passed over", safety, "../promote.go",
+		"a member without a whole copy is passed over", safety, "../failover.go",
 		`if !rec.Member(v.Name) {`,
 		`if MUTANT {
 			for name, peer := range v.Peers {
@@ -49,7 +49,7 @@ var mutants = []mutant{
 			}
 		}; ORIGINAL`,
 	}, {
-		"a promotion keeps the other members in the set", safety, "../promote.go",
+		"a promotion keeps the other members in the set", safety, "../failover.go",
 		`return v.commit(rec.Promoting(v.Name, cause),`,
 		`next := rec.Promoting(v.Name, cause); if MUTANT { next.Sync = without(rec.Sync, v.Name) }; return v.commit(next,`,
 	}, {
@@ -73,7 +73,7 @@ var mutants = []mutant{
 		"every seeding has the same id", safety, "witness_test.go",
 		`a.seeding = fmt.Sprint("seeding-", a.w.unique())`, `ORIGINAL; if MUTANT { a.seeding = "constant" }`,
 	}, {
-		"a node believes any incarnation", safety, "../seed.go",
+		"a node believes any incarnation", safety, "../witness.go",
 		`candidate.Incarnation == incarnation`, `(ORIGINAL || MUTANT)`,
 	},
 }
