@@ -60,11 +60,11 @@ func postMortem(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	news, err := repair.PostMortem(ctx, config, string(lastWords))
-	if news == "" {
+	finding, err := repair.PostMortem(ctx, config, string(lastWords))
+	if finding == "" {
 		return err
 	}
 	// As a failed verify it reaches the status and the alerts, and stays there until a clean one.
-	log.Print(news)
-	return job.Run(ctx, job.Verify, func(context.Context) (string, error) { return "", errors.New(news) })
+	log.Print(finding)
+	return job.Run(ctx, job.Verify, func(context.Context) (string, error) { return "", errors.New(finding) })
 }

@@ -39,7 +39,7 @@ var commands = []command{
 	{"fetch", "", "install a newer spec and secrets from AWS or a peer (systemd runs this)", fetchConfiguration},
 	{"agent", "", "run the agent (systemd runs this)", runAgent},
 	{"scan", "", "check this node's pages, and print JSON (verify runs this)", scanNode},
-	{"mend", "HOW", "have this node's agent mend it (repair runs this)", mendNode},
+	{"mend", "HOW", "have this node's agent mend it (repair runs this)", repairNode},
 	{"post-mortem", "", "keep the file that a standby has died of (systemd runs this)", postMortem},
 	{"keepalived-config", "FILE", "write keepalived's configuration (systemd runs this)", keepalivedConfig},
 	{"pgbackrest-push", "FILE", "archive a file of WAL (PostgreSQL runs this)", pushWAL},

@@ -78,9 +78,9 @@ func takeStep(ctx context.Context, c spec.Config, step repair.Step) error {
 		}
 		return err
 	}
-	mend, err := pgkeelOn(ctx, c, step.Node, "mend", string(step.Do))
+	remote, err := pgkeelOn(ctx, c, step.Node, "mend", string(step.Do))
 	if err != nil {
 		return err
 	}
-	return mend.Run()
+	return remote.Run()
 }

@@ -23,13 +23,13 @@ import (
 const standstill = 3 * time.Minute
 
 var means = map[decide.Action]string{
-	decide.Mend:  "fetching clean pages, which go in during a restart",
-	decide.Clone: "cloning the primary, since single pages cannot mend this",
-	decide.Renew: "starting from an empty database, which the data nodes' record fills again",
+	decide.RepairPages:  "fetching clean pages, which go in during a restart",
+	decide.Clone:        "cloning the primary, since single pages cannot mend this",
+	decide.Reinitialize: "starting from an empty database, which the data nodes' record fills again",
 }
 
-// mendNode is one node's step of a repair.
-func mendNode(ctx context.Context, args []string) error {
+// repairNode is one node's step of a repair.
+func repairNode(ctx context.Context, args []string) error {
 	if err := parse(args, 1, nil); err != nil {
 		return err
 	}
@@ -42,20 +42,20 @@ func mendNode(ctx context.Context, args []string) error {
 		return err
 	}
 	defer release()
-	action := decide.Action(args[0])
+	how := decide.Action(args[0])
 	found, err := disk.Load[verify.Report](lastScan)
 	if err != nil {
 		return err
-	} else if len(found.Damage) == 0 || means[action] == "" || config.IsWitness() != (action == decide.Renew) {
-		return fmt.Errorf("%s knows of no damage that calls for %q: run `pgkeel repair`", config.Self, action)
+	} else if len(found.Damage) == 0 || means[how] == "" || config.IsWitness() != (how == decide.Reinitialize) {
+		return fmt.Errorf("%s knows of no damage that calls for %q: run `pgkeel repair`", config.Self, how)
 	}
 
-	log.Printf("%s: %s.", config.Self, means[action])
+	log.Printf("%s: %s.", config.Self, means[how])
 	var order repair.Order
 	for _, damage := range found.Damage {
 		order.Files = append(order.Files, damage.File)
 	}
-	if action == decide.Mend {
+	if how == decide.RepairPages {
 		now, err := awaitService(ctx, config) // it may have been the primary until now
 		if err != nil {
 			return err
@@ -64,16 +64,16 @@ func mendNode(ctx context.Context, args []string) error {
 			return err
 		}
 	}
-	earlier := len(repair.Kept())
-	if err := errors.Join(order.Place(action), os.Remove(lastScan)); err != nil {
+	earlier := len(repair.Quarantined())
+	if err := errors.Join(order.Place(how), os.Remove(lastScan)); err != nil {
 		return err
 	}
 	_, err = awaitService(ctx, config)
-	if err := errors.Join(err, repair.Withdraw(action), repair.Failure()); err != nil {
+	if err := errors.Join(err, repair.Withdraw(how), repair.Failure()); err != nil {
 		return err
 	}
 	fmt.Printf("%s is back in service.\n", config.Self)
-	if kept := repair.Kept(); len(kept) > earlier {
+	if kept := repair.Quarantined(); len(kept) > earlier {
 		fmt.Printf("%s keeps its damaged files in %s.\n", config.Self, kept[len(kept)-1])
 	}
 	return nil

@@ -33,8 +33,8 @@ func switchover(ctx context.Context, args []string) error {
 	}
 
 	log.Print("Holding clients in the pooler.")
-	after, err := watchStatus(ctx, 2*decide.HandoverLimit, func(report status.Report, err error) bool {
-		return err == nil && report.Handover == "" && (report.Writable || report.Epoch == before.Epoch)
+	after, err := watchStatus(ctx, 2*decide.SwitchoverLimit, func(report status.Report, err error) bool {
+		return err == nil && report.SwitchoverTo == "" && (report.Writable || report.Epoch == before.Epoch)
 	})
 	switch {
 	case err != nil:

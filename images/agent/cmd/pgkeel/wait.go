@@ -83,12 +83,12 @@ func (p *progress) show(report status.Report) {
 }
 
 // hopeless spares the user the whole time-out when work keeps failing though all nodes are up.
-func (p *progress) hopeless(report status.Report, patience time.Duration) bool {
+func (p *progress) hopeless(report status.Report, gracePeriod time.Duration) bool {
 	booting := slices.ContainsFunc(report.Nodes, func(node status.Node) bool { return node.State == status.Unreachable })
 	if len(report.Faults) == 0 || booting || p.failingSince.IsZero() {
 		p.failingSince = time.Now()
 	}
-	return time.Since(p.failingSince) > patience
+	return time.Since(p.failingSince) > gracePeriod
 }
 
 // probe commits a write the way a client does.

@@ -67,8 +67,8 @@ func (a *agent) carryOut(ctx context.Context, step decide.Step) error {
 		return nil
 	case decide.Start:
 		return a.server.Start(ctx)
-	case decide.Dismiss:
-		return a.server.Dismiss(ctx)
+	case decide.TerminateSessions:
+		return a.server.TerminateSessions(ctx)
 	case decide.BeginSeeding:
 		a.seeding = "" // a discard that times out may still happen, and answers from before it must not count
 		err := a.witness.write(record.Record{}, func() error { return a.witness.store.Discard(ctx) })

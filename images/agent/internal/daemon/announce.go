@@ -13,15 +13,15 @@ import (
 // announce tells the DBA and repmgr what the main loop has seen.
 func (a *agent) announce(ctx context.Context) {
 	channels := notify.Channels(a.config)
-	channels["repmgr on the witness"] = func(ctx context.Context, event notify.Event) error {
-		return repmgr.Record(ctx, a.config, a.config.Witness(), event)
+	channels["repmgr on the witness"] = func(ctx context.Context, e notify.Event) error {
+		return repmgr.Record(ctx, a.config, a.config.Witness(), e)
 	}
-	channels["repmgr on the primary"] = func(ctx context.Context, event notify.Event) error {
+	channels["repmgr on the primary"] = func(ctx context.Context, e notify.Event) error {
 		latest := a.latest.Load()
 		if latest == nil || latest.view.State.Record.Primary == "" {
 			return errors.New("the primary is not known yet")
 		}
-		return repmgr.Record(ctx, a.config, latest.view.State.Record.Primary, event)
+		return repmgr.Record(ctx, a.config, latest.view.State.Record.Primary, e)
 	}
 	outbox := notify.Open(paths.Outbox, channels, 3*a.config.Timing().Detection)
 	go outbox.Deliver(ctx)

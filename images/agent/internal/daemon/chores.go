@@ -80,9 +80,9 @@ func (a *agent) doChores(ctx context.Context) {
 func activeNodes(v decide.View, primary decide.Report) []string {
 	var active []string
 	for _, name := range v.Spec.Names() {
-		report, _ := v.ReportOf(name)
-		if name == v.State.Record.Primary || primary.Server.Senders[name].Streaming && report.Server.Streaming ||
-			name == v.Spec.Witness() && report.Server.Phase == decide.Running {
+		node, _ := v.ReportOf(name)
+		if name == v.State.Record.Primary || primary.Server.Senders[name].Streaming && node.Server.Streaming ||
+			name == v.Spec.Witness() && node.Server.Phase == decide.Running {
 			active = append(active, name)
 		}
 	}
@@ -98,7 +98,7 @@ func (c *chores) run(ctx context.Context, v decide.View, active []string) error 
 			return err
 		}
 		if leading {
-			if err := errors.Join(repmgr.Reconcile(ctx, conn, c.config, active), postgres.KeepSlots(ctx, conn, c.config)); err != nil {
+			if err := errors.Join(repmgr.Reconcile(ctx, conn, c.config, active), postgres.ReconcileSlots(ctx, conn, c.config)); err != nil {
 				return err
 			}
 		}

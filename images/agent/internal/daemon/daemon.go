@@ -57,7 +57,7 @@ type agent struct {
 	// reached is when the primary's PostgreSQL last answered this node.
 	reached atomic.Pointer[time.Time]
 	health  routing.Health
-	keeping atomic.Pointer[peer.Keeping]
+	keeping atomic.Pointer[peer.BackupStatus]
 	// progress is set during a restore.
 	progress atomic.Pointer[string]
 	tap      replay.Tap
@@ -67,7 +67,7 @@ type agent struct {
 type snapshot struct {
 	at        time.Time
 	view      decide.View
-	bulletins peer.Bulletins
+	bulletins peer.NodeStatuses
 }
 
 // Run works until the context ends, and leaves PostgreSQL and the poolers running.
@@ -128,9 +128,9 @@ func (a *agent) mainLoop(ctx context.Context) {
 	for ctx.Err() == nil {
 		_, _ = daemon.SdNotify(false, daemon.SdNotifyWatchdog) // nobody listens outside systemd
 		a.collectTask()
-		view, news := a.look(ctx)
+		view, answers := a.look(ctx)
 		step := decide.Next(view)
-		a.publish(ctx, view, news, step)
+		a.publish(ctx, view, answers, step)
 
 		if !a.takeOrder(ctx, view) && !a.try(ctx, step) {
 			a.pace.Wait(ctx)
@@ -138,8 +138,8 @@ func (a *agent) mainLoop(ctx context.Context) {
 	}
 }
 
-func (a *agent) look(ctx context.Context) (decide.View, peer.News) {
-	news := a.peers.News()
+func (a *agent) look(ctx context.Context) (decide.View, peer.Answers) {
+	answers := a.peers.Answers()
 	// The witness judges its row by the news, so only a read that came after them counts.
 	failed := a.config.IsWitness() && !a.witness.read(ctx)
 	row, asked := a.witness.last()
@@ -149,15 +149,15 @@ func (a *agent) look(ctx context.Context) (decide.View, peer.News) {
 
 	server := a.observe(ctx)
 
-	reports := make(map[string]decide.Heard[decide.Report], len(news.Bulletins))
-	for name, heard := range news.Bulletins {
+	reports := make(map[string]decide.Heard[decide.Report], len(answers.Statuses))
+	for name, heard := range answers.Statuses {
 		reports[name] = decide.Heard[decide.Report]{Value: heard.Value.Report, At: heard.At}
 	}
 	return a.watch.View(decide.Observation{
-		Now: time.Now(), State: a.state, Server: server, Peers: reports, Witness: row, PrimaryAnswered: news.PrimaryAnswered,
-		Informed: news.Complete && asked, Busy: a.task.doing(), Seeding: a.seeding, Quiet: a.quiet.Load(),
+		Now: time.Now(), State: a.state, Server: server, Peers: reports, Witness: row, PrimaryAnswered: answers.PrimaryAnswered,
+		Informed: answers.Complete && asked, Busy: a.task.doing(), Seeding: a.seeding, PoolerIdle: a.quiet.Load(),
 		Digest: a.digest, Draining: a.draining.Load(), Repair: repair.Ordered(),
-	}), news
+	}), answers
 }
 
 // observe looks again after a reload, so that no report has a new digest and the old settings.
@@ -176,20 +176,20 @@ func (a *agent) observe(ctx context.Context) decide.Server {
 }
 
 // publish hands the view to the peers and the other loops, and wakes them if it matters.
-func (a *agent) publish(ctx context.Context, view decide.View, news peer.News, step decide.Step) {
-	own := peer.Bulletin{Report: view.Report, Busy: view.Busy, Why: step.Why, Stuck: step.Stuck}
+func (a *agent) publish(ctx context.Context, view decide.View, answers peer.Answers, step decide.Step) {
+	own := peer.NodeStatus{Report: view.Report, Busy: view.Busy, Why: step.Why, Stuck: step.Stuck}
 	if own.Why == "" && a.server.Floored() {
 		own.Why = "waiting for the primary to lower a limit first"
 	}
-	bulletins := peer.Bulletins{view.Name: own}
+	statuses := peer.NodeStatuses{view.Name: own}
 	for name := range view.Peers {
-		bulletins[name] = news.Bulletins[name].Value
+		statuses[name] = answers.Statuses[name].Value
 	}
-	a.latest.Store(&snapshot{time.Now(), view, bulletins})
+	a.latest.Store(&snapshot{time.Now(), view, statuses})
 
 	server := view.Server
-	if news := fmt.Sprint(view.State, view.Sight, view.Quiet, view.Seeding, view.Busy, view.Routes, server.Phase, server.Standby, server.Streaming, server.Outdated); news != a.lastNews {
-		a.lastNews = news
+	if answers := fmt.Sprint(view.State, view.PrimaryLiveness, view.PoolerIdle, view.Seeding, view.Busy, view.Routes, server.Phase, server.Standby, server.Streaming, server.PendingRestart); answers != a.lastNews {
+		a.lastNews = answers
 		a.pace.Hurry()
 		a.peers.Wake(ctx)
 	} else if view.Suspect {
@@ -209,14 +209,14 @@ func describe(step decide.Step) string {
 }
 
 // bulletin adds the faults as they are now, since the main loop may be what hangs.
-func (a *agent) bulletin() (peer.Bulletin, bool) {
+func (a *agent) bulletin() (peer.NodeStatus, bool) {
 	latest := a.latest.Load()
 	if latest == nil {
-		return peer.Bulletin{}, false
+		return peer.NodeStatus{}, false
 	}
 	own := latest.bulletins[a.config.Self]
 	own.Faults, own.Pending, own.Warnings = a.faults.list()
-	own.Keeping = *a.keeping.Load()
+	own.BackupStatus = *a.keeping.Load()
 	if progress := a.progress.Load(); progress != nil {
 		own.Progress = *progress
 	}
@@ -224,12 +224,12 @@ func (a *agent) bulletin() (peer.Bulletin, bool) {
 }
 
 // bulletins returns the snapshot's, with this node's own as it is now.
-func (a *agent) bulletins(latest *snapshot) peer.Bulletins {
+func (a *agent) bulletins(latest *snapshot) peer.NodeStatuses {
 	own, fresh := a.bulletin()
 	if !fresh {
 		own.Why, own.Stuck = "the agent's loop hangs, so what it says is out of date", true
 	}
-	bulletins := maps.Clone(latest.bulletins)
-	bulletins[a.config.Self] = own
-	return bulletins
+	statuses := maps.Clone(latest.bulletins)
+	statuses[a.config.Self] = own
+	return statuses
 }

@@ -25,7 +25,7 @@ func (a *agent) watchDisk(ctx context.Context) {
 		a.faults.note(work, err)
 
 		var kept []string
-		if len(repair.Kept()) > 0 {
+		if len(repair.Quarantined()) > 0 {
 			kept = []string{"Damaged files are kept in " + paths.Damaged + ". Remove them once the cause is known."}
 		}
 		a.faults.warn("damage", kept...)

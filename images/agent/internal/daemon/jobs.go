@@ -40,24 +40,24 @@ func (a *agent) runJobs(ctx context.Context) {
 		if latest == nil || !latest.view.Informed {
 			continue
 		}
-		view, bulletins := latest.view, a.bulletins(latest)
+		view, statuses := latest.view, a.bulletins(latest)
 		rec := view.State.Record
 		repository := backup.Own(a.config, rec.SystemID, rec.Forced).Identity()
 		if a.config.IsWitness() && a.config.Backup.Enabled {
 			a.faults.note(opening, opened(keeping, repository, began))
-		} else if primary, answers := bulletins[rec.Primary]; answers && !a.config.IsWitness() {
+		} else if primary, answers := statuses[rec.Primary]; answers && !a.config.IsWitness() {
 			a.faults.note("release archived WAL", backup.Follow(primary.Archive))
 		}
 
 		if failing != 0 && failing != rec.Epoch {
 			failing, doubted = 0, time.Now()
-		} else if primary, answers := bulletins[rec.Primary]; answers {
+		} else if primary, answers := statuses[rec.Primary]; answers {
 			if failing = 0; primary.Stalled {
 				failing = rec.Epoch
 			}
 		}
 
-		due := schedule.Due(schedule.View{View: view, Bulletins: bulletins, Repository: repository, Began: began, Now: time.Now(), Doubted: doubted})
+		due := schedule.Due(schedule.View{View: view, Statuses: statuses, Repository: repository, Began: began, Now: time.Now(), Doubted: doubted})
 		for _, name := range slices.DeleteFunc(due, func(name job.Name) bool { return time.Since(started[name]) < again }) {
 			started[name] = time.Now()
 			a.faults.note("start the "+string(name), systemd.Unit("pgkeel-job@"+string(name)+".service").Start(ctx))
@@ -66,7 +66,7 @@ func (a *agent) runJobs(ctx context.Context) {
 }
 
 // readKeeping takes a damaged file for a missing one: the next run replaces it.
-func (a *agent) readKeeping() (k peer.Keeping) {
+func (a *agent) readKeeping() (k peer.BackupStatus) {
 	k.Jobs = map[job.Name]job.Outcome{}
 	for _, name := range job.Names {
 		if outcome, _ := job.Last(name); !outcome.Started.IsZero() {
@@ -80,7 +80,7 @@ func (a *agent) readKeeping() (k peer.Keeping) {
 }
 
 // opened holds an apply until a new repository has been seen to work, and fails it if it does not.
-func opened(k peer.Keeping, repository string, since time.Time) error {
+func opened(k peer.BackupStatus, repository string, since time.Time) error {
 	switch last := k.Jobs[job.Backup]; {
 	case k.Catalog.Repository == repository:
 		return nil

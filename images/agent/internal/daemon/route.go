@@ -30,11 +30,11 @@ func (a *agent) route(ctx context.Context) {
 		}
 
 		// systemd restarts a pooler sooner than the address could move.
-		well := !routes.Astray && time.Since(worked) < a.config.Timing().Detection
+		well := !routes.Unhealthy && time.Since(worked) < a.config.Timing().Detection
 		if well {
-			a.health.Vouch(a.config.Timing().DeadConnection())
+			a.health.MarkHealthy(a.config.Timing().DeadConnection())
 		} else {
-			a.health.Revoke()
+			a.health.MarkUnhealthy()
 		}
 		if err = errors.Join(err, keepalived.SetHealth(well)); err == nil && !floating {
 			err = keepalived.Daemon.Reload(ctx)

@@ -44,17 +44,17 @@ func (t *task) abandonCopy() {
 	}
 }
 
-func (a *agent) begin(ctx context.Context, action decide.Action) {
+func (a *agent) begin(ctx context.Context, work decide.Action) {
 	if a.task != nil { // only a Mark lets another step begin
 		a.task.cancel()
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	t := &task{action: action, cancel: cancel, done: make(chan struct{})}
+	t := &task{action: work, cancel: cancel, done: make(chan struct{})}
 	a.task = t
 	go func(state decide.State, began time.Time) {
 		defer cancel()
 		if t.err = a.work(ctx, t, state); t.err == nil {
-			log.Printf("%s: done in %s", action, time.Since(began).Round(time.Millisecond))
+			log.Printf("%s: done in %s", work, time.Since(began).Round(time.Millisecond))
 		}
 		close(t.done)
 		a.pace.Hurry()
@@ -72,21 +72,21 @@ func (a *agent) work(ctx context.Context, t *task, state decide.State) (err erro
 		return a.server.Halt(ctx)
 	case decide.Checksum:
 		return a.server.SetChecksums(ctx)
-	case decide.Mend:
-		return repair.Mend()
-	case decide.Renew:
-		if err := repair.SetAside(decide.Renew); err != nil {
+	case decide.RepairPages:
+		return repair.ApplyPatches()
+	case decide.Reinitialize:
+		if err := repair.SetAside(decide.Reinitialize); err != nil {
 			return err
 		}
 		return a.server.Replace(ctx, a.server.Initialize)
 	case decide.Promote:
 		return a.server.Promote(ctx)
-	case decide.Mark:
-		t.mark, err = a.server.Mark(ctx, state.Required)
+	case decide.Barrier:
+		t.mark, err = a.server.Barrier(ctx, state.Required)
 		return err
 	case decide.Rewind:
 		// Patches are for the history that the data had when they were fetched.
-		if err := errors.Join(repair.Withdraw(decide.Mend), repmgr.AwaitPrimary(ctx, a.config, primary)); err != nil {
+		if err := errors.Join(repair.Withdraw(decide.RepairPages), repmgr.AwaitPrimary(ctx, a.config, primary)); err != nil {
 			t.whole = true // untouched, so the next try need not be a clone
 			return err
 		}
@@ -116,7 +116,7 @@ func (a *agent) initialize(ctx context.Context) error {
 
 // clone lets the old data go only once the new has passed its checksums.
 func (a *agent) clone(ctx context.Context, primary string) error {
-	if err := errors.Join(repair.Withdraw(decide.Mend), repair.SetAside(decide.Clone), repmgr.AwaitPrimary(ctx, a.config, primary)); err != nil {
+	if err := errors.Join(repair.Withdraw(decide.RepairPages), repair.SetAside(decide.Clone), repmgr.AwaitPrimary(ctx, a.config, primary)); err != nil {
 		return err
 	}
 	return a.server.Replace(ctx, func(ctx context.Context) error {
@@ -149,7 +149,7 @@ func (a *agent) collectTask() {
 	a.task = nil
 	if t.err != nil {
 		a.faults.note(stepWork, fmt.Errorf("%s: %w", t.action, t.err))
-	} else if t.action == decide.Mark {
-		a.watch.Marked(t.mark)
+	} else if t.action == decide.Barrier {
+		a.watch.BarrierSet(t.mark)
 	}
 }

@@ -13,11 +13,11 @@ import (
 func (v View) failOver() Step {
 	rec := v.record()
 	switch {
-	case v.handedOver():
+	case v.stoppedForSwitchover():
 		return v.takeOver(record.Switchover)
 	case v.State.Fenced() && v.anyoneSeesPrimary():
 		return v.backOut("%s is back", rec.Primary)
-	case v.Sight != Lost:
+	case v.PrimaryLiveness != Lost:
 		return Step{}
 	case len(rec.Sync) == 0:
 		return stuck("%s is lost, and no standby is known to hold all its commits: bring it back, or accept the loss with `pgkeel promote --force`", rec.Primary)
@@ -40,7 +40,7 @@ func (v View) takeOver(cause record.Cause) Step {
 		return Step{}
 	}
 	for _, name := range rec.Sync {
-		if member, ok := v.ReportOf(name); !ok || !member.Whole() || !member.Server.Standby {
+		if member, ok := v.ReportOf(name); !ok || !member.HasCompleteCopy() || !member.Server.Standby {
 			return stuck("%s is down, and %s may hold commits that no other standby has: bring one of them back, or accept the loss with `pgkeel promote --force`", rec.Primary, name)
 		}
 	}
@@ -50,24 +50,24 @@ func (v View) takeOver(cause record.Cause) Step {
 		return store(state, "%s is down: fencing this node for a %s", rec.Primary, cause)
 	}
 	for _, name := range rec.Sync {
-		if member, _ := v.ReportOf(name); !member.sealed(rec) {
+		if member, _ := v.ReportOf(name); !member.fencedAndReplayed(rec) {
 			return wait("waiting for %s to be fenced and to replay its WAL", name)
 		}
 	}
 
 	winner := slices.MinFunc(rec.Sync, v.furthestFirst)
 	if cause == record.Switchover && !v.targetHasEverything(winner) {
-		return v.backOut("%s lacks the primary's last WAL", rec.Handover)
+		return v.backOut("%s lacks the primary's last WAL", rec.SwitchoverTo)
 	}
 	if winner != v.Name {
 		return wait("%s is to take over", winner)
 	}
-	return v.commit(rec.Promoting(v.Name, cause), v.succeeding(without(rec.Sync, v.Name)), "every member is fenced, and none is further than this node: taking over from %s", rec.Primary)
+	return v.commit(rec.Promoting(v.Name, cause), v.promotedState(without(rec.Sync, v.Name)), "every member is fenced, and none is further than this node: taking over from %s", rec.Primary)
 }
 
-// succeeding is the state of a node about to be promoted, whose commits wait for those standbys.
-func (v View) succeeding(standbys []string) State {
-	state := v.leading()
+// promotedState is the state of a node about to be promoted, whose commits wait for those standbys.
+func (v View) promotedState(standbys []string) State {
+	state := v.primaryState()
 	if state.Required = standbys; len(standbys) == 0 && v.Spec.Strict() {
 		state.Required = []string{Nobody}
 	}
@@ -79,7 +79,7 @@ func (v View) furthestFirst(a, b string) int {
 	first, _ := v.ReportOf(a)
 	second, _ := v.ReportOf(b)
 	tie := v.preference(a, b)
-	switch v.record().Handover {
+	switch v.record().SwitchoverTo {
 	case a:
 		tie = -1
 	case b:
@@ -94,7 +94,7 @@ func (v View) allLostPrimary() bool {
 		return false
 	}
 	for name, peer := range v.Peers {
-		if name != v.record().Primary && (!v.sameEpoch(peer) || peer.Sight != Lost) {
+		if name != v.record().Primary && (!v.sameEpoch(peer) || peer.PrimaryLiveness != Lost) {
 			return false
 		}
 	}
@@ -103,8 +103,8 @@ func (v View) allLostPrimary() bool {
 
 func (v View) anyoneSeesPrimary() bool {
 	return slices.ContainsFunc(without(v.Spec.Names(), v.record().Primary), func(name string) bool {
-		report, ok := v.ReportOf(name)
-		return ok && v.sameEpoch(report) && report.Sight == Seen
+		node, ok := v.ReportOf(name)
+		return ok && v.sameEpoch(node) && node.PrimaryLiveness == Alive
 	})
 }
 
@@ -112,8 +112,8 @@ func (v View) anyoneSeesPrimary() bool {
 // commit of any node that still wants to promote fail.
 func (v View) backOut(why string, args ...any) Step {
 	next := v.record().Next()
-	if next.Handover != "" {
-		next.Handover, next.Abandoned = "", fmt.Sprintf(why, args...)
+	if next.SwitchoverTo != "" {
+		next.SwitchoverTo, next.Abandoned = "", fmt.Sprintf(why, args...)
 	}
 	return v.commit(next, v.State, "backing out: "+why, args...)
 }

@@ -29,7 +29,7 @@ func TestAMemberFencesItselfBeforeItTakesOver(t *testing.T) {
 	assert.True(t, fence.Store.Fenced())
 	assert.Empty(t, fence.Store.Upstream)
 
-	s.seal("pg2", 1000).reports["pg2"].Server.Drained = false
+	s.seal("pg2", 1000).reports["pg2"].Server.ReplayDone = false
 	requireWait(t, s.next("pg2"), "to replay its WAL")
 
 	takeover := s.seal("pg2", 1000).next("pg2")
@@ -58,7 +58,7 @@ func TestNoFailover(t *testing.T) {
 		"only pg3 may take over":          func(s *scene) { s.edit(func(r *record.Record) { r.Sync = []string{"pg3"} }) },
 		"failover is paused":              func(s *scene) { s.reports["witness"].Server.RepmgrPaused = true },
 		"so is the witness":               func(s *scene) { s.lose("witness") },
-		"not all others have":             func(s *scene) { s.reports["witness"].Sight = Seen },
+		"not all others have":             func(s *scene) { s.reports["witness"].PrimaryLiveness = Alive },
 		"pg3 may hold commits":            func(s *scene) { s.lose("pg3") },
 		"that no other standby has":       func(s *scene) { s.reports["pg3"].State.Rebuilding = true },
 	} {
@@ -106,15 +106,15 @@ func TestAnotherClustersDataIsLeftAlone(t *testing.T) {
 }
 
 func TestASwitchover(t *testing.T) {
-	s := healthy("pg2", "pg3").edit(func(r *record.Record) { r.Handover = "pg3" })
+	s := healthy("pg2", "pg3").edit(func(r *record.Record) { r.SwitchoverTo = "pg3" })
 	requireWait(t, s.next("pg1"), "waiting for the transactions")
 
 	overdue := s.view("pg1")
 	overdue.DrainOverdue = true
 	assert.Contains(t, Next(overdue).Commit.Abandoned, "did not end in time")
 
-	for _, report := range s.reports {
-		report.Quiet = true
+	for _, node := range s.reports {
+		node.PoolerIdle = true
 	}
 	assert.Equal(t, Stop, s.next("pg1").Do)
 
@@ -124,7 +124,7 @@ func TestASwitchover(t *testing.T) {
 }
 
 func TestASwitchoverIsCalledOffWhenAnyMemberIsLost(t *testing.T) {
-	s := healthy("pg2", "pg3").edit(func(r *record.Record) { r.Handover = "pg3" }).lose("pg2")
+	s := healthy("pg2", "pg3").edit(func(r *record.Record) { r.SwitchoverTo = "pg3" }).lose("pg2")
 	step := s.next("pg1")
 	require.NotNil(t, step.Commit)
 	assert.Equal(t, "pg2 no longer keeps up", step.Commit.Abandoned)
@@ -132,14 +132,14 @@ func TestASwitchoverIsCalledOffWhenAnyMemberIsLost(t *testing.T) {
 
 func TestOrdersAreChecked(t *testing.T) {
 	s := healthy("pg2", "pg3")
-	s.reports["pg1"].Current = []string{"pg3"}
+	s.reports["pg1"].FitForReads = []string{"pg3"}
 	for target, why := range map[string]string{"pg1": "primary already", "witness": "no data node", "pg2": "behind in replay"} {
 		_, err := Switchover(s.view("witness"), target)
 		assert.ErrorContains(t, err, why)
 	}
 	step, err := Switchover(s.view("witness"), "")
 	require.NoError(t, err)
-	assert.Equal(t, "pg3", step.Commit.Handover)
+	assert.Equal(t, "pg3", step.Commit.SwitchoverTo)
 
 	_, err = Force(s.view("pg2"))
 	require.ErrorContains(t, err, "use `pgkeel switchover`")

@@ -25,9 +25,9 @@ type standby struct {
 	last   Sender
 	keptUp time.Time
 	// goal is a past position of the primary, which the standby is timed to replay.
-	goal      wal.LSN
-	goalSince time.Time
-	current   bool
+	goal        wal.LSN
+	goalSince   time.Time
+	fitForReads bool
 }
 
 func newStandbyWatch(now time.Time, v View) *standbyWatch {
@@ -55,18 +55,18 @@ func (w *standbyWatch) update(now time.Time, agents map[string]Heard[Report], v 
 
 		switch {
 		case now.Sub(s.keptUp) >= v.Spec.Timing().Detection:
-			v.Gone = append(v.Gone, name)
+			v.LostStandbys = append(v.LostStandbys, name)
 		// A sender also counts as streaming when it has reached the end of an earlier timeline.
 		case keepsUp && sender.Flushed > v.Server.Log.Begin() && sender.Flushed.Behind(v.Server.Flushed) <= joinLag:
-			v.Fit = append(v.Fit, name)
+			v.SyncCandidates = append(v.SyncCandidates, name)
 		}
 
 		inTime := now.Sub(s.goalSince) <= readLag
 		if sender.Streaming && sender.Replayed >= s.goal {
-			s.goal, s.goalSince, s.current = v.Server.Flushed, now, inTime
+			s.goal, s.goalSince, s.fitForReads = v.Server.Flushed, now, inTime
 		}
-		if s.current && inTime && !v.leaving(name) {
-			v.Current = append(v.Current, name)
+		if s.fitForReads && inTime && !v.leaving(name) {
+			v.FitForReads = append(v.FitForReads, name)
 		}
 	}
 	w.flushed, w.required = v.Server.Flushed, v.State.Required

@@ -29,16 +29,16 @@ func idleFor(span time.Duration, replies, agentAnswers bool) (v View) {
 }
 
 func TestADeadStandbyIsGoneBeforeACommitWaitsForIt(t *testing.T) {
-	assert.Empty(t, idleFor(2750*time.Millisecond, false, false).Gone)
+	assert.Empty(t, idleFor(2750*time.Millisecond, false, false).LostStandbys)
 
 	v := idleFor(3*time.Second, false, false)
-	assert.Equal(t, []string{"pg2"}, v.Gone)
-	assert.Empty(t, v.Fit)
+	assert.Equal(t, []string{"pg2"}, v.LostStandbys)
+	assert.Empty(t, v.SyncCandidates)
 }
 
 func TestEitherSignOfLifeKeepsAnIdleStandby(t *testing.T) {
 	for sign, v := range map[string]View{"its replies": idleFor(time.Minute, true, false), "its agent": idleFor(time.Minute, false, true)} {
-		assert.Empty(t, v.Gone, sign)
-		assert.Equal(t, []string{"pg2"}, v.Fit, sign)
+		assert.Empty(t, v.LostStandbys, sign)
+		assert.Equal(t, []string{"pg2"}, v.SyncCandidates, sign)
 	}
 }

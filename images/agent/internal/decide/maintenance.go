@@ -18,8 +18,8 @@ func (v View) due(r Report) string {
 		return ""
 	case r.Repair != "":
 		return "be repaired"
-	case len(r.Server.Outdated) > 0:
-		return "use the new " + strings.Join(r.Server.Outdated, ", ")
+	case len(r.Server.PendingRestart) > 0:
+		return "use the new " + strings.Join(r.Server.PendingRestart, ", ")
 	case r.Server.Checksums != v.Spec.DataChecksums:
 		return "change data_checksums"
 	default:
@@ -31,9 +31,9 @@ func (v View) holdsToken() bool { return v.record().Token == v.Name }
 
 // Drained reports whether the node's machine can go without a failover or a stall of commits.
 func (v View) Drained(name string) bool {
-	report, _ := v.ReportOf(name)
+	node, _ := v.ReportOf(name)
 	rec := v.record()
-	return report.Draining && (name == v.Spec.Witness() || rec.Token == name && rec.Primary != name && report.Server.Phase == Stopped)
+	return node.Draining && (name == v.Spec.Witness() || rec.Token == name && rec.Primary != name && node.Server.Phase == Stopped)
 }
 
 // leaving reports whether that standby waits to be dropped, so that no commit stalls while it is down.
@@ -79,22 +79,22 @@ func (v View) passToken(to, why string, args ...any) Step {
 	return v.commit(next, v.State, why, args...)
 }
 
-// stoppedForUpkeep runs on a node that holds the token, has stopped, and is not the primary.
-func (v View) stoppedForUpkeep() (Step, bool) {
+// stoppedForMaintenance runs on a node that holds the token, has stopped, and is not the primary.
+func (v View) stoppedForMaintenance() (Step, bool) {
 	switch {
 	case v.Draining:
 		return wait("drained: replace its machine, or run `pgkeel drain --cancel`"), true
-	case v.Whole() && v.Repair == Mend:
-		return do(Mend, "some of this node's pages are damaged"), true
-	case v.Whole() && v.Server.Clean && v.Server.Checksums != v.Spec.DataChecksums:
+	case v.HasCompleteCopy() && v.Repair == RepairPages:
+		return do(RepairPages, "some of this node's pages are damaged"), true
+	case v.HasCompleteCopy() && v.Server.Clean && v.Server.Checksums != v.Spec.DataChecksums:
 		return do(Checksum, "data_checksums is to be %t", v.Spec.DataChecksums), true
 	default:
 		return Step{}, false
 	}
 }
 
-// keepStandbyUp runs on a standby that follows the primary, and has nothing else to do.
-func (v View) keepStandbyUp() Step {
+// maintainStandby runs on a standby that follows the primary, and has nothing else to do.
+func (v View) maintainStandby() Step {
 	due := v.due(v.Report)
 	switch obstacle := v.obstacle(); {
 	case due == "" && v.holdsToken() && v.Server.Streaming:
@@ -112,10 +112,10 @@ func (v View) keepStandbyUp() Step {
 	}
 }
 
-// keepPrimaryUp runs on a primary that has nothing else to do.
-func (v View) keepPrimaryUp() Step {
+// maintainPrimary runs on a primary that has nothing else to do.
+func (v View) maintainPrimary() Step {
 	rec, due, obstacle := v.record(), v.due(v.Report), v.obstacle()
-	if obstacle == "" && v.Deterred {
+	if obstacle == "" && v.InBackoff {
 		obstacle = fmt.Sprintf("its last try was called off (%s), and the next is within a minute", rec.Abandoned)
 	}
 	switch {
@@ -129,13 +129,13 @@ func (v View) keepPrimaryUp() Step {
 		return wait("has to stop to %s, but %s", due, obstacle)
 	case !v.holdsToken():
 		// The mark's checkpoint shortens the one for which clients will wait.
-		return v.passToken(v.Name, "taking the maintenance token to %s", due).then(Mark)
-	case v.Busy == Mark:
+		return v.passToken(v.Name, "taking the maintenance token to %s", due).then(Barrier)
+	case v.Busy == Barrier:
 		return wait("waiting for a checkpoint")
-	case v.Server.Lowers && !v.Draining:
+	case v.Server.LowersLimit && !v.Draining:
 		// A standby cannot run with less than its primary, so no switchover would ever lower a limit.
 		next := rec.Next()
-		next.Handover, next.Abandoned = v.Name, ""
+		next.SwitchoverTo, next.Abandoned = v.Name, ""
 		return v.commit(next, v.State, "restarting in place to %s", due)
 	}
 	step, err := Switchover(v, "")

@@ -11,7 +11,7 @@ import (
 
 func (s *scene) outdate(names ...string) *scene {
 	for _, name := range names {
-		s.reports[name].Server.Outdated = []string{"shared_buffers"}
+		s.reports[name].Server.PendingRestart = []string{"shared_buffers"}
 	}
 	return s
 }
@@ -52,12 +52,12 @@ func TestStrictDurabilityKeepsItsOnlyStandbyThroughARestart(t *testing.T) {
 
 func TestThePrimarySwitchesOverUnlessItLowersALimit(t *testing.T) {
 	s := healthy("pg2").outdate("pg1").giveToken("pg1")
-	assert.Equal(t, "pg2", s.next("pg1").Commit.Handover)
-	s.reports["pg1"].Server.Lowers = true
+	assert.Equal(t, "pg2", s.next("pg1").Commit.SwitchoverTo)
+	s.reports["pg1"].Server.LowersLimit = true
 	assert.True(t, s.next("pg1").Commit.Restarting())
 
 	deterred := s.view("pg1")
-	deterred.Deterred = true
+	deterred.InBackoff = true
 	assert.Empty(t, Next(deterred).Commit.Token)
 }
 
@@ -70,7 +70,7 @@ func TestACopyWithoutChecksumsIsNotRewoundFromOneWithThem(t *testing.T) {
 	s := healthy("pg2")
 	s.reports["pg1"].Server.Checksums = true
 	deposed := s.reports["pg2"]
-	deposed.Server.Phase, deposed.Server.Standby, deposed.State.Led = Stopped, false, true
+	deposed.Server.Phase, deposed.Server.Standby, deposed.State.WasPrimary = Stopped, false, true
 	assert.Equal(t, Clone, s.next("pg2").Do)
 	deposed.Server.Checksums = true
 	assert.Equal(t, Rewind, s.next("pg2").Do)

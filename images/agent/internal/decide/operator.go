@@ -30,8 +30,8 @@ func Switchover(v View, target string) (Step, error) {
 	switch {
 	case !v.upToDate():
 		return Step{}, errNoWitness
-	case rec.Handover != "":
-		return Step{}, fmt.Errorf("a %s is under way", rec.DescribeHandover())
+	case rec.SwitchoverTo != "":
+		return Step{}, fmt.Errorf("a %s is under way", rec.DescribeSwitchover())
 	case !ok || !primary.Server.Writable():
 		return Step{}, fmt.Errorf("the primary, %s, is not serving", rec.Primary)
 	}
@@ -56,13 +56,13 @@ func Switchover(v View, target string) (Step, error) {
 		}
 	}
 	next := rec.Next()
-	next.Handover, next.Abandoned = target, ""
+	next.SwitchoverTo, next.Abandoned = target, ""
 	return v.commit(next, v.State, "starting a switchover to %s", target), nil
 }
 
 func (v View) unfit(target string) error {
 	primary, _ := v.primary()
-	report, answers := v.ReportOf(target)
+	node, answers := v.ReportOf(target)
 	switch {
 	case target == v.record().Primary:
 		return fmt.Errorf("%s is the primary already", target)
@@ -70,11 +70,11 @@ func (v View) unfit(target string) error {
 		return fmt.Errorf("%q is no data node: choose from %s", target, list(v.Spec.DataNodes()))
 	case !answers:
 		return fmt.Errorf("%s does not answer", target)
-	case report.Draining || v.record().Token == target:
+	case node.Draining || v.record().Token == target:
 		return fmt.Errorf("%s is about to stop", target)
-	case !report.Server.Streaming || !v.record().Member(target):
+	case !node.Server.Streaming || !v.record().Member(target):
 		return fmt.Errorf("%s is not a synchronous standby", target)
-	case !slices.Contains(primary.Current, target):
+	case !slices.Contains(primary.FitForReads, target):
 		return fmt.Errorf("%s is more than %s behind in replay", target, readLag)
 	default:
 		return nil
@@ -91,7 +91,7 @@ func Force(v View) (Step, error) {
 	switch {
 	case v.Name == v.Spec.Witness():
 		return Step{}, errors.New("the witness holds no data: run this on the standby that is to take over")
-	case v.Server.SystemID == "" || rec.Exists() && !v.Whole():
+	case v.Server.SystemID == "" || rec.Exists() && !v.HasCompleteCopy():
 		return Step{}, errors.New("this node has no whole copy of the data")
 	case rec.Primary == v.Name && v.Server.Writable() && v.State.Admit:
 		return Step{}, errors.New("this node is the primary already")
@@ -100,7 +100,7 @@ func Force(v View) (Step, error) {
 		return Step{}, fmt.Errorf("%s is serving as primary: use `pgkeel switchover`, which loses nothing", rec.Primary)
 	}
 
-	next, state := rec.Promoting(v.Name, record.Force), v.succeeding(nil)
+	next, state := rec.Promoting(v.Name, record.Force), v.promotedState(nil)
 	next.SystemID, next.Incarnation = v.Server.SystemID, v.State.Incarnation
 	if v.upToDate() {
 		return v.commit(next, state, "taking over by force, as asked"), nil

@@ -2,12 +2,12 @@ package decide
 
 import "slices"
 
-// lead runs on the node that the record names as primary.
-func (v View) lead() Step {
+// asPrimary runs on the node that the record names as primary.
+func (v View) asPrimary() Step {
 	switch rec := v.record(); {
 	case rec.SystemID == "":
 		return v.firstBoot()
-	case !v.Whole():
+	case !v.HasCompleteCopy():
 		return v.awaitTakeover("has no whole copy of the data")
 	case v.Server.Standby && len(rec.Sync) > 0:
 		// A promotion starts from an empty set, so this disk is not the one that served as primary.
@@ -16,8 +16,8 @@ func (v View) lead() Step {
 		return v.start()
 	case v.Server.Phase == Starting:
 		return wait("waiting for PostgreSQL to answer")
-	case !v.State.Led || v.State.Upstream != "" || v.State.Lineage != rec.Forced:
-		return store(v.leading(), "the record names this node as primary")
+	case !v.State.WasPrimary || v.State.Upstream != "" || v.State.Lineage != rec.Forced:
+		return store(v.primaryState(), "the record names this node as primary")
 	case !v.inForce():
 		return do(Reload, "the replication settings are not in force yet")
 	case v.Server.Standby:
@@ -27,9 +27,9 @@ func (v View) lead() Step {
 	}
 }
 
-func (v View) leading() State {
+func (v View) primaryState() State {
 	state := v.State
-	state.Led, state.Upstream, state.Lineage = true, "", v.record().Forced
+	state.WasPrimary, state.Upstream, state.Lineage = true, "", v.record().Forced
 	return state
 }
 
@@ -66,14 +66,14 @@ func (v View) start() Step {
 	case !v.Informed:
 		return wait("asking the witness and the peers for a newer record")
 	case rec.Restarting():
-	case rec.Handover != "" && !v.HandoverOverdue:
-		return wait("stopped for the switchover to %s", rec.Handover)
-	case rec.Handover != "" && v.upToDate():
-		return v.backOut("%s has not taken over in time", rec.Handover)
+	case rec.SwitchoverTo != "" && !v.SwitchoverOverdue:
+		return wait("stopped for the switchover to %s", rec.SwitchoverTo)
+	case rec.SwitchoverTo != "" && v.upToDate():
+		return v.backOut("%s has not taken over in time", rec.SwitchoverTo)
 	case v.Crashed && len(rec.Sync) > 0 && v.WitnessAnswers && !v.Paused():
 		return wait("PostgreSQL has died; a standby can take over sooner than it recovers")
 	}
-	state := v.leading()
+	state := v.primaryState()
 	state.Admit = false
 	return store(state, "the newest record to be had names this node as primary").then(Start)
 }
@@ -82,7 +82,7 @@ func (v View) start() Step {
 func (v View) serve() Step {
 	state := v.State
 	for _, name := range v.record().Sync {
-		if member := v.Peers[name]; member.Whole() && member.Server.Standby && member.Server.Position().Compare(v.Server.Position()) > 0 && !state.Admit {
+		if member := v.Peers[name]; member.HasCompleteCopy() && member.Server.Standby && member.Server.Position().Compare(v.Server.Position()) > 0 && !state.Admit {
 			return stuck("%s is ahead of the primary, whose disk must have been rolled back: run `pgkeel promote --force` on %s", name, name)
 		}
 	}
@@ -94,17 +94,17 @@ func (v View) serve() Step {
 		state.Admit = false
 		return store(state, "cut off from the witness and the standbys: shutting clients out")
 	case !state.Admit && v.Server.Clients > 0:
-		return do(Dismiss, "clients are shut out")
-	case v.record().Handover != "":
-		return v.handOver()
+		return do(TerminateSessions, "clients are shut out")
+	case v.record().SwitchoverTo != "":
+		return v.switchOver()
 	}
-	switch step := v.keepSyncSet(); {
+	switch step := v.reconcileSyncSet(); {
 	case step.Why != "":
 		return step
 	case !state.Admit:
 		return wait("waiting for a standby to catch up before admitting clients")
 	default:
-		return v.keepPrimaryUp()
+		return v.maintainPrimary()
 	}
 }
 
@@ -112,9 +112,9 @@ func (v View) serve() Step {
 // a failover would take them back.
 func (v View) mayAdmit() bool {
 	if set := v.record().Sync; len(set) > 0 {
-		return v.flushedByAny(set, v.Gate) && !v.cutOff()
+		return v.flushedByAny(set, v.AdmitLSN) && !v.cutOff()
 	}
-	return v.upToDate() || len(v.State.Required) == 0 || v.flushedByAny(v.State.Required, v.Gate) && !v.cutOff()
+	return v.upToDate() || len(v.State.Required) == 0 || v.flushedByAny(v.State.Required, v.AdmitLSN) && !v.cutOff()
 }
 
 // cutOff reports whether the primary can neither acknowledge nor loosen. It may well be deposed.
@@ -124,5 +124,5 @@ func (v View) cutOff() bool {
 }
 
 func (v View) present(name string) bool {
-	return slices.Contains(v.Spec.DataNodes(), name) && !slices.Contains(v.Gone, name)
+	return slices.Contains(v.Spec.DataNodes(), name) && !slices.Contains(v.LostStandbys, name)
 }

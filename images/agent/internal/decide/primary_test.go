@@ -25,9 +25,9 @@ func TestAPrimaryStartsClosedAndKeepsItsRequirement(t *testing.T) {
 
 	s.reports["pg1"].State, s.reports["pg1"].Server.Phase = *step.Store, Running
 	v = s.view("pg1")
-	v.Gate = 1001
+	v.AdmitLSN = 1001
 	requireWait(t, Next(v), "before admitting clients")
-	v.Gate = 1000
+	v.AdmitLSN = 1000
 	assert.True(t, Next(v).Store.Admit)
 }
 
@@ -51,7 +51,7 @@ func TestACutOffPrimaryShutsClientsOut(t *testing.T) {
 	assert.Equal(t, []string{"pg2"}, step.Store.Required)
 
 	s.reports["pg1"].State, s.reports["pg1"].Server.Clients = *step.Store, 3
-	assert.Equal(t, Dismiss, s.next("pg1").Do)
+	assert.Equal(t, TerminateSessions, s.next("pg1").Do)
 }
 
 func TestStrictDurabilityNeverGoesAlone(t *testing.T) {
@@ -76,12 +76,12 @@ func TestTheSetIsRecordedOnlyPastAMark(t *testing.T) {
 
 			s.reports["pg1"].State = *step.Store
 			assert.Equal(t, Reload, s.next("pg1").Do)
-			assert.Equal(t, Mark, s.require("pg1", "pg2").next("pg1").Do)
+			assert.Equal(t, Barrier, s.require("pg1", "pg2").next("pg1").Do)
 
 			v := s.view("pg1")
-			v.Mark = 1001
+			v.BarrierLSN = 1001
 			requireWait(t, Next(v), "to flush past")
-			v.Mark = 1000
+			v.BarrierLSN = 1000
 			assert.Equal(t, []string{"pg2"}, Next(v).Commit.Sync)
 		})
 	}

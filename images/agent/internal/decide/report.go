@@ -31,8 +31,8 @@ type State struct {
 	Required []string `json:"required,omitempty"`
 	// Admit lets clients in.
 	Admit bool `json:"admit,omitempty"`
-	// Led is set while the data is writable with the record's consent.
-	Led bool `json:"led,omitempty"`
+	// WasPrimary is set while the data is writable with the record's consent.
+	WasPrimary bool `json:"led,omitempty"`
 	// Rebuilding is set from before a rewind or clone touches the data until it is whole again.
 	Rebuilding bool `json:"rebuilding,omitempty"`
 	// Rewound is the primary's position when a rewind began. It is kept until the server answers,
@@ -73,20 +73,20 @@ type Server struct {
 	// Clean is set on any server that stopped cleanly.
 	Clean     bool `json:"clean,omitempty"`
 	Checksums bool `json:"checksums,omitempty"`
-	// Outdated are the settings that only a restart brings into force.
-	Outdated []string `json:"outdated,omitempty"`
-	// Lowers is set if one of them lowers a limit that the standbys have to match.
-	Lowers bool `json:"lowers,omitempty"`
+	// PendingRestart are the settings that only a restart brings into force.
+	PendingRestart []string `json:"outdated,omitempty"`
+	// LowersLimit is set if one of them lowers a limit that the standbys have to match.
+	LowersLimit bool `json:"lowers,omitempty"`
 
 	// Upstream and Required are the settings in force, as a new session shows them.
 	Upstream string   `json:"upstream,omitempty"`
 	Required []string `json:"required,omitempty"`
 
 	Streaming bool `json:"streaming,omitempty"`
-	// Drained is set on a standby that has no WAL receiver and has nothing left to replay.
-	Drained bool              `json:"drained,omitempty"`
-	Senders map[string]Sender `json:"senders,omitempty"`
-	Clients int               `json:"clients,omitempty"`
+	// ReplayDone is set on a standby that has no WAL receiver and has nothing left to replay.
+	ReplayDone bool              `json:"drained,omitempty"`
+	Senders    map[string]Sender `json:"senders,omitempty"`
+	Clients    int               `json:"clients,omitempty"`
 	// RepmgrPaused is set by `repmgr service pause`.
 	RepmgrPaused bool `json:"repmgr_paused,omitempty"`
 }
@@ -112,21 +112,21 @@ func (s Server) HasData() bool { return s.SystemID != "" || s.Unreadable != "" }
 // Writable reports whether the server runs as a primary.
 func (s Server) Writable() bool { return s.Phase == Running && !s.Standby }
 
-// Sight is a node's opinion of the recorded primary.
-type Sight string
+// Liveness is a node's opinion of the recorded primary.
+type Liveness string
 
 // A node is Unsure for a while after it boots or learns of a new primary.
 const (
-	Unsure Sight = "unsure"
-	Seen   Sight = "seen"
-	Lost   Sight = "lost"
+	Unknown Liveness = "unsure"
+	Alive   Liveness = "seen"
+	Lost    Liveness = "lost"
 )
 
 // Report is what an agent tells its peers.
 type Report struct {
-	State  State  `json:"state"`
-	Server Server `json:"server"`
-	Sight  Sight  `json:"sight"`
+	State           State    `json:"state"`
+	Server          Server   `json:"server"`
+	PrimaryLiveness Liveness `json:"sight"`
 	// Digest identifies the configuration that the agent runs with.
 	Digest string `json:"digest"`
 	// Draining is set from when an operator asks for it until the machine goes.
@@ -137,21 +137,21 @@ type Report struct {
 	Crashed bool `json:"crashed,omitempty"`
 	// Seeding is the incarnation that the witness is about to start.
 	Seeding string `json:"seeding,omitempty"`
-	// Quiet is set while the node's pooler holds its clients and has no transaction open.
-	Quiet bool `json:"quiet,omitempty"`
-	// Current are the standbys that the primary finds fit to serve reads.
-	Current []string `json:"current,omitempty"`
+	// PoolerIdle is set while the node's pooler holds its clients and has no transaction open.
+	PoolerIdle bool `json:"quiet,omitempty"`
+	// FitForReads are the standbys that the primary finds fit to serve reads.
+	FitForReads []string `json:"current,omitempty"`
 }
 
-// Whole reports whether the node has a complete copy of the recorded cluster.
-func (r Report) Whole() bool {
+// HasCompleteCopy reports whether the node has a complete copy of the recorded cluster.
+func (r Report) HasCompleteCopy() bool {
 	return r.Server.SystemID != "" && r.Server.SystemID == r.State.Record.SystemID && !r.State.Rebuilding
 }
 
-// sealed reports whether the node's position is final for this version of the record. However old
+// fencedAndReplayed reports whether the node's position is final for this version of the record. However old
 // the report, that stays true until the record moves on, and then a promotion's commit fails. It
 // outlasts the node's disk too, since a blank member starts out fenced.
-func (r Report) sealed(current record.Record) bool {
-	return r.State.Fenced() && r.State.Record.Equal(current) && r.Whole() &&
-		r.Server.Phase == Running && r.Server.Standby && r.Server.Upstream == "" && r.Server.Drained
+func (r Report) fencedAndReplayed(current record.Record) bool {
+	return r.State.Fenced() && r.State.Record.Equal(current) && r.HasCompleteCopy() &&
+		r.Server.Phase == Running && r.Server.Standby && r.Server.Upstream == "" && r.Server.ReplayDone
 }

@@ -16,24 +16,24 @@ type Routes struct {
 	Alive []string
 	// Hold makes clients wait in the pooler while the roles change.
 	Hold bool
-	// Astray is set when the node should give up the floating address.
-	Astray bool
+	// Unhealthy is set when the node should give up the floating address.
+	Unhealthy bool
 }
 
 // Equal reports whether the poolers have nothing to change.
 func (r Routes) Equal(other Routes) bool {
-	return r.Primary == other.Primary && r.Hold == other.Hold && r.Astray == other.Astray &&
+	return r.Primary == other.Primary && r.Hold == other.Hold && r.Unhealthy == other.Unhealthy &&
 		slices.Equal(r.Replicas, other.Replicas) && slices.Equal(r.Alive, other.Alive)
 }
 
-// astrayAfter outlasts a failover, so that the address does not move on top of one.
-const astrayAfter = time.Second
+// unhealthyAfter outlasts a failover, so that the address does not move on top of one.
+const unhealthyAfter = time.Second
 
 type routeWatch struct {
-	primary   string
-	current   []string
-	holdSince time.Time
-	lostSince time.Time
+	primary     string
+	fitForReads []string
+	holdSince   time.Time
+	lostSince   time.Time
 }
 
 func (w *routeWatch) update(now time.Time, v View) Routes {
@@ -48,26 +48,26 @@ func (w *routeWatch) update(now time.Time, v View) Routes {
 	}
 	// Reads go on through the last known standbys while there is no primary to judge them.
 	if ready {
-		w.current = primary.Current
+		w.fitForReads = primary.FitForReads
 	}
 
 	routes := Routes{Primary: w.primary}
 	for _, name := range v.Spec.DataNodes() {
-		if report, ok := v.ReportOf(name); ok && report.Server.Phase == Running {
+		if node, ok := v.ReportOf(name); ok && node.Server.Phase == Running {
 			routes.Alive = append(routes.Alive, name)
-			if name != w.primary && slices.Contains(w.current, name) {
+			if name != w.primary && slices.Contains(w.fitForReads, name) {
 				routes.Replicas = append(routes.Replicas, name)
 			}
 		}
 	}
 
-	settled := ready && primary.State.Record.Handover == ""
-	holding := rec.Handover != "" || !w.holdSince.IsZero() && !settled
+	settled := ready && primary.State.Record.SwitchoverTo == ""
+	holding := rec.SwitchoverTo != "" || !w.holdSince.IsZero() && !settled
 	w.holdSince = since(w.holdSince, holding, now)
-	routes.Hold = holding && now.Sub(w.holdSince) < HandoverLimit
+	routes.Hold = holding && now.Sub(w.holdSince) < SwitchoverLimit
 
-	w.lostSince = since(w.lostSince, v.Sight == Lost, now)
-	routes.Astray = w.primary == "" || v.Drained(v.Name) || v.Sight == Lost && !routes.Hold && now.Sub(w.lostSince) > astrayAfter
+	w.lostSince = since(w.lostSince, v.PrimaryLiveness == Lost, now)
+	routes.Unhealthy = w.primary == "" || v.Drained(v.Name) || v.PrimaryLiveness == Lost && !routes.Hold && now.Sub(w.lostSince) > unhealthyAfter
 	return routes
 }
 

@@ -33,13 +33,13 @@ func healthy(standbys ...string) *scene {
 	s := &scene{spec: testSpec(append([]string{"pg1"}, standbys...)...), row: rec, reports: map[string]*Report{}}
 	for _, name := range s.spec.Names() {
 		s.reports[name] = &Report{
-			Sight:  Seen,
-			State:  State{Record: rec, Incarnation: rec.Incarnation, Admit: name != "witness"},
-			Server: Server{SystemID: "7", Phase: Running, Log: wal.Log{Timeline: 1}, Flushed: 1000, Replayed: 1000},
+			PrimaryLiveness: Alive,
+			State:           State{Record: rec, Incarnation: rec.Incarnation, Admit: name != "witness"},
+			Server:          Server{SystemID: "7", Phase: Running, Log: wal.Log{Timeline: 1}, Flushed: 1000, Replayed: 1000},
 		}
 	}
 	primary := s.reports["pg1"]
-	primary.State.Led, primary.Current, primary.Server.Senders = true, standbys, map[string]Sender{}
+	primary.State.WasPrimary, primary.FitForReads, primary.Server.Senders = true, standbys, map[string]Sender{}
 	s.require("pg1", standbys...)
 	for _, name := range standbys {
 		standby := s.reports[name]
@@ -58,8 +58,8 @@ func (s *scene) require(name string, standbys ...string) *scene {
 // edit changes the record everywhere.
 func (s *scene) edit(change func(*record.Record)) *scene {
 	change(&s.row)
-	for _, report := range s.reports {
-		report.State.Record = s.row
+	for _, node := range s.reports {
+		node.State.Record = s.row
 	}
 	return s
 }
@@ -71,38 +71,38 @@ func (s *scene) lose(name string) *scene {
 		delete(primary.Server.Senders, name)
 		return s
 	}
-	for _, report := range s.reports {
-		report.Sight, report.Server.Streaming = Lost, false
+	for _, node := range s.reports {
+		node.PrimaryLiveness, node.Server.Streaming = Lost, false
 	}
 	return s
 }
 
 func (s *scene) seal(name string, at wal.LSN) *scene {
-	report := s.reports[name]
-	report.State.Fence, report.State.Upstream = s.row.Version, ""
-	report.Server.Upstream, report.Server.Streaming, report.Server.Drained = "", false, true
-	report.Server.Flushed, report.Server.Replayed = at, at
+	node := s.reports[name]
+	node.State.Fence, node.State.Upstream = s.row.Version, ""
+	node.Server.Upstream, node.Server.Streaming, node.Server.ReplayDone = "", false, true
+	node.Server.Flushed, node.Server.Replayed = at, at
 	return s
 }
 
 func (s *scene) view(name string) View {
 	v := View{
 		Spec: s.spec, Name: name, Report: *s.reports[name], Peers: map[string]Report{},
-		Witnessed: s.row, WitnessAnswers: !s.witnessDown, Informed: true,
+		WitnessRecord: s.row, WitnessAnswers: !s.witnessDown, Informed: true,
 	}
-	for peer, report := range s.reports {
+	for peer, node := range s.reports {
 		if peer != name {
-			v.Peers[peer] = *report
+			v.Peers[peer] = *node
 		}
 	}
 	for _, standby := range without(s.spec.DataNodes(), name) {
 		if v.Server.Senders[standby].Streaming {
-			v.Fit = append(v.Fit, standby)
+			v.SyncCandidates = append(v.SyncCandidates, standby)
 		} else {
-			v.Gone = append(v.Gone, standby)
+			v.LostStandbys = append(v.LostStandbys, standby)
 		}
 	}
-	slices.Sort(v.Fit)
+	slices.Sort(v.SyncCandidates)
 	return v
 }
 

@@ -6,22 +6,22 @@ import (
 	"pgkeel/agent/internal/model/wal"
 )
 
-// follow runs on a data node that the record does not name as primary.
-func (v View) follow() Step {
+// asStandby runs on a data node that the record does not name as primary.
+func (v View) asStandby() Step {
 	rec, server := v.record(), v.Server
 	if v.holdsToken() && server.Phase == Stopped {
-		if step, ok := v.stoppedForUpkeep(); ok {
+		if step, ok := v.stoppedForMaintenance(); ok {
 			return step
 		}
 	}
 	switch {
 	case !server.Standby && server.Phase != Stopped:
 		return do(Halt, "the record names %s as primary, not this node", rec.Primary)
-	case !v.Whole():
+	case !v.HasCompleteCopy():
 		return v.rebuild(Clone, "this node has no whole copy of the data")
 	case v.State.Lineage != rec.Forced:
 		return v.rebuild(Clone, "this node's data predates a forced promotion")
-	case !server.Standby && v.State.Led:
+	case !server.Standby && v.State.WasPrimary:
 		return v.rebuild(Rewind, "this node was deposed")
 	case !server.Standby:
 		// Its timeline may share a number with the primary's, and pg_rewind would trust that.
@@ -29,7 +29,7 @@ func (v View) follow() Step {
 	}
 
 	if primary, ok := v.primary(); ok && primary.Server.Writable() {
-		switch log, rewound := primary.Server.Log, v.following().Rewound; {
+		switch log, rewound := primary.Server.Log, v.standbyState().Rewound; {
 		case rewound.LSN != 0 && (rewound.Timeline != log.Timeline || rewound.LSN < log.Oldest):
 			return v.rebuild(Clone, "the primary lacks the WAL that would complete this node's rewind")
 		case server.Phase != Starting && !log.Continues(wal.Position{Timeline: server.Log.Timeline, LSN: server.Replayed}):
@@ -40,12 +40,12 @@ func (v View) follow() Step {
 		case v.Unrecoverable && !v.holdsToken():
 			// PostgreSQL cannot get over a crash early in a segment in which several timelines begin, for one.
 			return v.rebuild(Clone, "this node's recovery keeps failing")
-		case server.Drained && server.Flushed < log.Oldest:
+		case server.ReplayDone && server.Flushed < log.Oldest:
 			return v.rebuild(Clone, "the primary no longer has the WAL that this node needs")
 		}
 	}
 
-	switch state := v.following(); {
+	switch state := v.standbyState(); {
 	case server.Phase == Stopped:
 		return store(state, "starting as a standby of %s", rec.Primary).then(Start)
 	case !reflect.DeepEqual(state, v.State):
@@ -54,18 +54,18 @@ func (v View) follow() Step {
 		return wait("waiting for PostgreSQL to answer")
 	case !v.inForce():
 		return do(Reload, "the replication settings are not in force yet")
-	case v.Sight == Seen && rec.Handover == "" && !v.State.Fenced():
-		return v.keepStandbyUp()
+	case v.PrimaryLiveness == Alive && rec.SwitchoverTo == "" && !v.State.Fenced():
+		return v.maintainStandby()
 	default:
 		return v.failOver()
 	}
 }
 
-// following is the state of a standby. It requires Nobody, so that it acknowledges nothing if
+// standbyState is the state of a standby. It requires Nobody, so that it acknowledges nothing if
 // someone promotes it by hand.
-func (v View) following() State {
+func (v View) standbyState() State {
 	state := v.State
-	state.Upstream, state.Required, state.Admit, state.Led = v.record().Primary, []string{Nobody}, true, false
+	state.Upstream, state.Required, state.Admit, state.WasPrimary = v.record().Primary, []string{Nobody}, true, false
 	if _, known := v.Spec.Nodes[state.Upstream]; state.Fenced() || !known {
 		state.Upstream = ""
 	}

@@ -14,12 +14,12 @@ import (
 func TestAStandbyThatLacksRecycledWALClones(t *testing.T) {
 	s := healthy("pg2")
 	standby := s.reports["pg2"]
-	s.reports["pg1"].Server.Log.Oldest, standby.Server.Drained = 2000, true
+	s.reports["pg1"].Server.Log.Oldest, standby.Server.ReplayDone = 2000, true
 	step := s.next("pg2")
 	require.Equal(t, Stop, step.Do)
 	require.NotNil(t, step.Store)
 
-	standby.State, standby.Server.Phase, standby.Server.Drained = *step.Store, Stopped, false
+	standby.State, standby.Server.Phase, standby.Server.ReplayDone = *step.Store, Stopped, false
 	assert.Equal(t, Clone, s.next("pg2").Do)
 }
 
@@ -27,7 +27,7 @@ func TestARewindThatCannotBeCompletedEndsInAClone(t *testing.T) {
 	rewound := func() *scene {
 		s := healthy("pg2").edit(withSet())
 		node := s.reports["pg2"]
-		node.State.Led, node.Server.Standby, node.Server.Phase = true, false, Stopped
+		node.State.WasPrimary, node.Server.Standby, node.Server.Phase = true, false, Stopped
 		node.State = *s.next("pg2").Store
 		node.State.Rebuilding, node.Server.Standby = false, true
 		node.State = *s.next("pg2").Store

@@ -35,18 +35,18 @@ const (
 	Reload Action = "reload"
 	// Promote ends recovery.
 	Promote Action = "promote"
-	// Mark notes a position after which every commit has waited for a required standby.
-	Mark Action = "mark"
-	// Dismiss ends the sessions of clients.
-	Dismiss Action = "dismiss"
-	Rewind  Action = "rewind"
-	Clone   Action = "clone"
+	// Barrier notes a position after which every commit has waited for a required standby.
+	Barrier Action = "mark"
+	// TerminateSessions ends the sessions of clients.
+	TerminateSessions Action = "dismiss"
+	Rewind            Action = "rewind"
+	Clone             Action = "clone"
 	// Checksum turns a stopped server's data checksums on or off, as the spec has it.
 	Checksum Action = "checksum"
-	// Mend puts clean pages in the place of a stopped server's damaged ones.
-	Mend Action = "mend"
-	// Renew replaces the stopped witness's database with a blank one.
-	Renew Action = "renew"
+	// RepairPages puts clean pages in the place of a stopped server's damaged ones.
+	RepairPages Action = "mend"
+	// Reinitialize replaces the stopped witness's database with a blank one.
+	Reinitialize Action = "renew"
 	// BeginSeeding blanks the witness and picks a new incarnation.
 	BeginSeeding Action = "begin seeding"
 )
@@ -57,13 +57,13 @@ func (s Step) Waits() bool { return s.Commit == nil && s.Seed == nil && s.Store 
 // Next returns the node's next step.
 func Next(v View) Step {
 	if v.Name == v.Spec.Witness() {
-		return v.witness()
+		return v.asWitness()
 	}
 	if step, ok := v.adopt(); ok {
 		return step
 	}
 	switch rec, server := v.record(), v.Server; {
-	case v.Busy != "" && v.Busy != Mark:
+	case v.Busy != "" && v.Busy != Barrier:
 		return wait("%s is under way", v.Busy)
 	case server.Unreadable != "":
 		return stuck("%s", server.Unreadable)
@@ -72,9 +72,9 @@ func Next(v View) Step {
 	case server.SystemID != "" && rec.SystemID != "" && server.SystemID != rec.SystemID:
 		return stuck("the data disk holds another cluster (system identifier %s, not %s): move its data away", server.SystemID, rec.SystemID)
 	case rec.Primary == v.Name:
-		return v.lead()
+		return v.asPrimary()
 	default:
-		return v.follow()
+		return v.asStandby()
 	}
 }
 
@@ -82,16 +82,16 @@ func wait(why string, args ...any) Step { return Step{Why: fmt.Sprintf(why, args
 
 func stuck(why string, args ...any) Step { return Step{Why: fmt.Sprintf(why, args...), Stuck: true} }
 
-func do(action Action, why string, args ...any) Step {
-	return Step{Do: action, Why: fmt.Sprintf(why, args...)}
+func do(work Action, why string, args ...any) Step {
+	return Step{Do: work, Why: fmt.Sprintf(why, args...)}
 }
 
 func store(state State, why string, args ...any) Step {
 	return Step{Store: &state, Why: fmt.Sprintf(why, args...)}
 }
 
-func (s Step) then(action Action) Step {
-	s.Do = action
+func (s Step) then(work Action) Step {
+	s.Do = work
 	return s
 }
 

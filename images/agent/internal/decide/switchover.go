@@ -1,11 +1,11 @@
 package decide
 
-// handOver runs on a primary while the record asks for a switchover.
-func (v View) handOver() Step {
-	target := v.record().Handover
-	if v.record().Restarting() && !v.Server.Lowers {
+// switchOver runs on a primary while the record asks for a switchover.
+func (v View) switchOver() Step {
+	target := v.record().SwitchoverTo
+	if v.record().Restarting() && !v.Server.LowersLimit {
 		next := v.record().Next()
-		next.Handover = ""
+		next.SwitchoverTo = ""
 		return v.commit(next, v.State, "the restart is done: letting the clients go on")
 	}
 	// The takeover needs every member, so without one the primary would stop for nothing.
@@ -15,8 +15,8 @@ func (v View) handOver() Step {
 		}
 	}
 	for _, name := range v.Spec.Names() {
-		report, ok := v.ReportOf(name)
-		if !ok || report.Quiet && report.State.Record.Equal(v.record()) {
+		node, ok := v.ReportOf(name)
+		if !ok || node.PoolerIdle && node.State.Record.Equal(v.record()) {
 			continue
 		}
 		if v.DrainOverdue {
@@ -24,18 +24,18 @@ func (v View) handOver() Step {
 		}
 		return wait("waiting for the transactions through the pooler on %s to end", name)
 	}
-	return do(Stop, "the poolers hold their clients: stopping for the %s", v.record().DescribeHandover())
+	return do(Stop, "the poolers hold their clients: stopping for the %s", v.record().DescribeSwitchover())
 }
 
-// handedOver reports whether the primary has stopped cleanly for a switchover.
-func (v View) handedOver() bool {
+// stoppedForSwitchover reports whether the primary has stopped cleanly for a switchover.
+func (v View) stoppedForSwitchover() bool {
 	primary, ok := v.primary()
-	return ok && v.record().Handover != "" && !v.record().Restarting() && primary.State.Record.Equal(v.record()) &&
+	return ok && v.record().SwitchoverTo != "" && !v.record().Restarting() && primary.State.Record.Equal(v.record()) &&
 		primary.Server.Phase == Stopped && primary.Server.ShutdownAt != 0
 }
 
 func (v View) targetHasEverything(winner string) bool {
 	primary, _ := v.primary()
 	target, _ := v.ReportOf(winner)
-	return winner == v.record().Handover && target.Server.Flushed > primary.Server.ShutdownAt
+	return winner == v.record().SwitchoverTo && target.Server.Flushed > primary.Server.ShutdownAt
 }

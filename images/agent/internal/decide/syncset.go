@@ -6,12 +6,12 @@ import (
 	"pgkeel/agent/internal/model/wal"
 )
 
-// keepSyncSet moves the record's set, and the standbys that the primary requires, toward the
+// reconcileSyncSet moves the record's set, and the standbys that the primary requires, toward the
 // standbys that keep up. The set grows before the requirement does, and shrinks after it.
-func (v View) keepSyncSet() Step {
+func (v View) reconcileSyncSet() Step {
 	set, required := v.record().Sync, v.State.Required
 	staying := slices.DeleteFunc(union(set, required), func(name string) bool { return !v.present(name) })
-	want := slices.DeleteFunc(union(staying, v.Fit), v.leaving)
+	want := slices.DeleteFunc(union(staying, v.SyncCandidates), v.leaving)
 
 	switch {
 	case len(want) == 0:
@@ -68,14 +68,14 @@ func (v View) recordRequired() Step {
 			return wait("waiting for %s to stream", name)
 		}
 	}
-	if v.Busy == Mark {
+	if v.Busy == Barrier {
 		return wait("waiting for a checkpoint")
 	}
-	if v.Mark == 0 {
-		return do(Mark, "noting from where on commits wait for %s", list(required))
+	if v.BarrierLSN == 0 {
+		return do(Barrier, "noting from where on commits wait for %s", list(required))
 	}
-	if !v.flushedByAny(required, v.Mark) {
-		return wait("waiting for %s to flush past %s", list(required), v.Mark)
+	if !v.flushedByAny(required, v.BarrierLSN) {
+		return wait("waiting for %s to flush past %s", list(required), v.BarrierLSN)
 	}
 	next := v.record().Next()
 	next.Sync = required

@@ -17,8 +17,8 @@ type View struct {
 	Report
 	// Peers are the other nodes that have answered lately.
 	Peers map[string]Report
-	// Witnessed is the witness's row. It means nothing unless WitnessAnswers.
-	Witnessed      record.Record
+	// WitnessRecord is the witness's row. It means nothing unless WitnessAnswers.
+	WitnessRecord  record.Record
 	WitnessAnswers bool
 	// Informed is set once the witness and every peer have been asked since the agent started.
 	Informed bool
@@ -30,19 +30,19 @@ type View struct {
 	// Unrecoverable is set on a server that has died in start after start, unless a clone has failed to cure that.
 	Unrecoverable bool
 
-	// Gone are the standbys that have not kept up with this primary for the detection time.
-	Gone []string
-	// Fit are the standbys that this primary could require without a long stall.
-	Fit []string
-	// Gate is the end of the WAL as it was when this primary last had clients shut out.
-	Gate wal.LSN
-	// Mark is the result of the Mark action for the standbys now required, or zero.
-	Mark wal.LSN
+	// LostStandbys are the standbys that have not kept up with this primary for the detection time.
+	LostStandbys []string
+	// SyncCandidates are the standbys that this primary could require without a long stall.
+	SyncCandidates []string
+	// AdmitLSN is the end of the WAL as it was when this primary last had clients shut out.
+	AdmitLSN wal.LSN
+	// BarrierLSN is the result of the Mark action for the standbys now required, or zero.
+	BarrierLSN wal.LSN
 
 	// DrainOverdue and HandoverOverdue say that a switchover has run out of time.
-	DrainOverdue, HandoverOverdue bool
-	// Deterred is set for a while after one was called off.
-	Deterred bool
+	DrainOverdue, SwitchoverOverdue bool
+	// InBackoff is set for a while after one was called off.
+	InBackoff bool
 
 	// Routes say where this node's poolers send clients.
 	Routes Routes
@@ -52,7 +52,7 @@ func (v View) record() record.Record { return v.State.Record }
 
 // upToDate reports whether the node's record is the one to build on.
 func (v View) upToDate() bool {
-	return v.WitnessAnswers && v.Witnessed.Exists() && v.Witnessed.Equal(v.record()) && v.Witnessed.Incarnation == v.State.Incarnation
+	return v.WitnessAnswers && v.WitnessRecord.Exists() && v.WitnessRecord.Equal(v.record()) && v.WitnessRecord.Incarnation == v.State.Incarnation
 }
 
 // ReportOf returns the report of any node that has answered lately, this one included.
@@ -60,26 +60,26 @@ func (v View) ReportOf(name string) (Report, bool) {
 	if name == v.Name {
 		return v.Report, true
 	}
-	report, ok := v.Peers[name]
-	return report, ok
+	node, ok := v.Peers[name]
+	return node, ok
 }
 
 // primary returns the recorded primary's report, if it knows of its role.
 func (v View) primary() (Report, bool) {
-	report, ok := v.ReportOf(v.record().Primary)
-	return report, ok && v.sameEpoch(report)
+	node, ok := v.ReportOf(v.record().Primary)
+	return node, ok && v.sameEpoch(node)
 }
 
-func (v View) sameEpoch(report Report) bool {
-	theirs, ours := report.State.Record, v.record()
+func (v View) sameEpoch(node Report) bool {
+	theirs, ours := node.State.Record, v.record()
 	return theirs.Epoch == ours.Epoch && theirs.Primary == ours.Primary
 }
 
 // Paused reports whether pgkeel or repmgr was told to hold automatic failover.
 func (v View) Paused() bool {
 	return v.record().Paused || slices.ContainsFunc(v.Spec.Names(), func(name string) bool {
-		report, _ := v.ReportOf(name)
-		return report.Server.RepmgrPaused
+		node, _ := v.ReportOf(name)
+		return node.Server.RepmgrPaused
 	})
 }
 

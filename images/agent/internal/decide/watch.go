@@ -12,10 +12,10 @@ import (
 const (
 	// DrainLimit is how long a switchover holds clients for a transaction that does not end.
 	DrainLimit = 5 * time.Second
-	// HandoverLimit is how long a switchover holds clients in all.
-	HandoverLimit = time.Minute
-	// deterrence keeps a long transaction from having the clients held again and again.
-	deterrence = time.Minute
+	// SwitchoverLimit is how long a switchover holds clients in all.
+	SwitchoverLimit = time.Minute
+	// backoff keeps a long transaction from having the clients held again and again.
+	backoff = time.Minute
 	// futileStarts is how often a standby may die before it answers until its data is blamed.
 	futileStarts = 4
 	// bootGrace, in detection times, lets a primary that boots with the others keep its role.
@@ -36,7 +36,7 @@ type Observation struct {
 	Informed        bool
 	Busy            Action
 	Seeding         string
-	Quiet           bool
+	PoolerIdle      bool
 	Digest          string
 	Draining        bool
 	Repair          Action
@@ -61,15 +61,15 @@ type Watch struct {
 	starts int
 	cloned bool
 
-	wasWritable   bool
-	crashedAt     time.Time
-	handoverSince time.Time
-	handoverSeen  time.Time
+	wasWritable     bool
+	crashedAt       time.Time
+	switchoverSince time.Time
+	switchoverSeen  time.Time
 
-	standbys *standbyWatch
-	gate     wal.LSN
-	mark     wal.LSN
-	markedBy []string
+	standbys   *standbyWatch
+	admitLSN   wal.LSN
+	barrier    wal.LSN
+	barrierFor []string
 
 	routes routeWatch
 }
@@ -81,12 +81,12 @@ func NewWatch(cluster spec.Spec, name string) *Watch {
 
 // Taking tells the watch of a step that is about to be carried out.
 func (w *Watch) Taking(step Step) {
-	if step.Store != nil && !slices.Equal(step.Store.Required, w.markedBy) {
-		w.mark, w.markedBy = 0, nil
+	if step.Store != nil && !slices.Equal(step.Store.Required, w.barrierFor) {
+		w.barrier, w.barrierFor = 0, nil
 	}
 	switch step.Do {
-	case Mark:
-		w.mark, w.markedBy = 0, w.standbys.required
+	case Barrier:
+		w.barrier, w.barrierFor = 0, w.standbys.required
 	case Start:
 		w.starts++
 	case Clone:
@@ -97,10 +97,10 @@ func (w *Watch) Taking(step Step) {
 	}
 }
 
-// Marked takes the result of a Mark. It is void if the requirement has changed since it began.
-func (w *Watch) Marked(lsn wal.LSN) {
-	if w.markedBy != nil {
-		w.mark = lsn
+// BarrierSet takes the result of a Mark. It is void if the requirement has changed since it began.
+func (w *Watch) BarrierSet(lsn wal.LSN) {
+	if w.barrierFor != nil {
+		w.barrier = lsn
 	}
 }
 
@@ -109,9 +109,9 @@ func (w *Watch) View(o Observation) View {
 	detection := w.spec.Timing().Detection
 	v := View{
 		Spec: w.spec, Name: w.name, Informed: o.Informed, Busy: o.Busy,
-		Report:         Report{State: o.State, Server: o.Server, Seeding: o.Seeding, Quiet: o.Quiet, Digest: o.Digest, Draining: o.Draining, Repair: o.Repair},
+		Report:         Report{State: o.State, Server: o.Server, Seeding: o.Seeding, PoolerIdle: o.PoolerIdle, Digest: o.Digest, Draining: o.Draining, Repair: o.Repair},
 		Peers:          map[string]Report{},
-		Witnessed:      o.Witness.Value,
+		WitnessRecord:  o.Witness.Value,
 		WitnessAnswers: o.Now.Sub(o.Witness.At) < detection,
 	}
 	for name, heard := range o.Peers {
@@ -123,33 +123,33 @@ func (w *Watch) View(o Observation) View {
 		w.starts, w.cloned = 0, false
 	}
 	v.Unrecoverable = o.Server.Phase == Stopped && w.starts >= futileStarts && !w.cloned
-	leading := v.record().Primary == w.name
-	v.Crashed = w.crashed(o, leading)
-	w.timeHandover(o.Now, &v)
-	v.Sight = w.sight(o, v)
-	v.Suspect = v.Sight == Seen && o.Now.Sub(w.primarySeen) > detection-2*w.spec.Timing().Poll
+	isPrimary := v.record().Primary == w.name
+	v.Crashed = w.crashed(o, isPrimary)
+	w.timeSwitchover(o.Now, &v)
+	v.PrimaryLiveness = w.primaryLiveness(o, v)
+	v.Suspect = v.PrimaryLiveness == Alive && o.Now.Sub(w.primarySeen) > detection-2*w.spec.Timing().Poll
 
-	if leading && o.Server.Writable() {
+	if isPrimary && o.Server.Writable() {
 		w.watchStandbys(o, &v)
 	} else {
-		w.standbys, w.gate, w.mark, w.markedBy = nil, 0, 0, nil
+		w.standbys, w.admitLSN, w.barrier, w.barrierFor = nil, 0, 0, nil
 	}
 	v.Routes = w.routes.update(o.Now, v)
 	return v
 }
 
 // crashed holds for the detection time, and then the primary tries a restart.
-func (w *Watch) crashed(o Observation, leading bool) bool {
+func (w *Watch) crashed(o Observation, isPrimary bool) bool {
 	switch {
 	case o.Server.Writable():
 		w.wasWritable = o.Busy != Stop && o.Busy != Halt
 	case o.Server.Phase == Stopped && w.wasWritable:
 		w.wasWritable, w.crashedAt = false, o.Now
 	}
-	return leading && o.Server.Phase == Stopped && o.Now.Sub(w.crashedAt) < w.spec.Timing().Detection
+	return isPrimary && o.Server.Phase == Stopped && o.Now.Sub(w.crashedAt) < w.spec.Timing().Detection
 }
 
-func (w *Watch) sight(o Observation, v View) Sight {
+func (w *Watch) primaryLiveness(o Observation, v View) Liveness {
 	rec, detection := v.record(), w.spec.Timing().Detection
 	if w.epochSince.IsZero() || rec.Epoch != w.epoch {
 		w.epoch, w.epochSince, w.primarySeen = rec.Epoch, o.Now, time.Time{}
@@ -159,7 +159,7 @@ func (w *Watch) sight(o Observation, v View) Sight {
 	if rec.Primary == w.name {
 		heard = o.Now
 	}
-	if ok && (primary.Server.Writable() || rec.Restarting() && !v.HandoverOverdue) && heard.After(w.primarySeen) {
+	if ok && (primary.Server.Writable() || rec.Restarting() && !v.SwitchoverOverdue) && heard.After(w.primarySeen) {
 		w.primarySeen = heard
 	}
 	if answered := o.PrimaryAnswered[rec.Primary]; answered.After(w.primarySeen) {
@@ -170,26 +170,26 @@ func (w *Watch) sight(o Observation, v View) Sight {
 	case ok && primary.Crashed:
 		return Lost
 	case o.Now.Sub(w.primarySeen) < detection:
-		return Seen
+		return Alive
 	case w.primarySeen.IsZero() && o.Now.Sub(w.epochSince) < bootGrace*detection:
-		return Unsure
+		return Unknown
 	default:
 		return Lost
 	}
 }
 
-func (w *Watch) timeHandover(now time.Time, v *View) {
-	if v.record().Handover == "" {
-		w.handoverSince = time.Time{}
-		v.Deterred = v.record().Abandoned != "" && now.Sub(w.handoverSeen) < deterrence
+func (w *Watch) timeSwitchover(now time.Time, v *View) {
+	if v.record().SwitchoverTo == "" {
+		w.switchoverSince = time.Time{}
+		v.InBackoff = v.record().Abandoned != "" && now.Sub(w.switchoverSeen) < backoff
 		return
 	}
-	w.handoverSeen = now
-	if w.handoverSince.IsZero() {
-		w.handoverSince = now
+	w.switchoverSeen = now
+	if w.switchoverSince.IsZero() {
+		w.switchoverSince = now
 	}
-	v.DrainOverdue = now.Sub(w.handoverSince) > DrainLimit
-	v.HandoverOverdue = now.Sub(w.handoverSince) > HandoverLimit
+	v.DrainOverdue = now.Sub(w.switchoverSince) > DrainLimit
+	v.SwitchoverOverdue = now.Sub(w.switchoverSince) > SwitchoverLimit
 }
 
 func (w *Watch) watchStandbys(o Observation, v *View) {
@@ -199,9 +199,9 @@ func (w *Watch) watchStandbys(o Observation, v *View) {
 	w.standbys.update(o.Now, o.Peers, v)
 
 	if v.State.Admit {
-		w.gate = 0
-	} else if w.gate == 0 {
-		w.gate = v.Server.Flushed
+		w.admitLSN = 0
+	} else if w.admitLSN == 0 {
+		w.admitLSN = v.Server.Flushed
 	}
-	v.Gate, v.Mark = w.gate, w.mark
+	v.AdmitLSN, v.BarrierLSN = w.admitLSN, w.barrier
 }

@@ -16,7 +16,7 @@ func (v View) adopt() (Step, bool) {
 		return store(state, "answering the witness, which is being seeded"), true
 	}
 	if state.Incarnation == "" && v.WitnessAnswers {
-		state.Incarnation = v.Witnessed.Incarnation
+		state.Incarnation = v.WitnessRecord.Incarnation
 	}
 	state.Record = v.newest(state.Incarnation)
 	if !v.record().Exists() {
@@ -38,7 +38,7 @@ func (v View) newest(incarnation string) record.Record {
 		}
 	}
 	if v.WitnessAnswers {
-		consider(v.Witnessed)
+		consider(v.WitnessRecord)
 	}
 	for _, name := range v.Spec.DataNodes() {
 		consider(v.Peers[name].State.Record)
@@ -46,15 +46,15 @@ func (v View) newest(incarnation string) record.Record {
 	return newest
 }
 
-// witness keeps the record's server running, and the record no older than any node's.
-func (v View) witness() Step {
+// asWitness keeps the record's server running, and the record no older than any node's.
+func (v View) asWitness() Step {
 	state := v.State
-	if v.WitnessAnswers && v.Witnessed.Exists() {
+	if v.WitnessAnswers && v.WitnessRecord.Exists() {
 		if name := v.aheadOfWitness(); name != "" {
 			return do(BeginSeeding, "%s knows a record that the witness does not", name)
 		}
-		if v.Witnessed.Incarnation != state.Incarnation {
-			state.Record, state.Incarnation = v.Witnessed, v.Witnessed.Incarnation
+		if v.WitnessRecord.Incarnation != state.Incarnation {
+			state.Record, state.Incarnation = v.WitnessRecord, v.WitnessRecord.Incarnation
 			return store(state, "adopting the seeded record")
 		}
 	}
@@ -70,15 +70,15 @@ func (v View) witness() Step {
 		return stuck("%s", v.Server.Unreadable)
 	case !v.Server.HasData():
 		return do(Initialize, "the witness's disk is blank")
-	case v.Repair == Renew && v.Server.Phase != Stopped:
+	case v.Repair == Reinitialize && v.Server.Phase != Stopped:
 		return do(Stop, "the witness's data is damaged")
-	case v.Repair == Renew:
-		return do(Renew, "the witness's data is damaged")
+	case v.Repair == Reinitialize:
+		return do(Reinitialize, "the witness's data is damaged")
 	case v.Server.Phase == Stopped:
 		return do(Start, "the witness's server is not running")
 	case !v.WitnessAnswers:
 		return wait("waiting for the witness's server to answer")
-	case v.Witnessed.Exists():
+	case v.WitnessRecord.Exists():
 		return Step{}
 	case v.Seeding == "":
 		return do(BeginSeeding, "the witness has no record")
@@ -92,8 +92,8 @@ func (v View) witness() Step {
 func (v View) aheadOfWitness() string {
 	for _, name := range v.Spec.DataNodes() {
 		state := v.Peers[name].State
-		foreign := state.Incarnation != "" && state.Incarnation != v.Witnessed.Incarnation
-		ahead := state.Record.Version >= v.Witnessed.Version && !state.Record.Equal(v.Witnessed)
+		foreign := state.Incarnation != "" && state.Incarnation != v.WitnessRecord.Incarnation
+		ahead := state.Record.Version >= v.WitnessRecord.Version && !state.Record.Equal(v.WitnessRecord)
 		if foreign || ahead {
 			return name
 		}
@@ -106,15 +106,15 @@ func (v View) seed() Step {
 	var seed record.Record
 	var silent, withData []string
 	for _, name := range v.Spec.DataNodes() {
-		report := v.Peers[name]
-		if report.State.Incarnation != v.Seeding {
+		node := v.Peers[name]
+		if node.State.Incarnation != v.Seeding {
 			silent = append(silent, name)
 		}
-		if report.Server.HasData() {
+		if node.Server.HasData() {
 			withData = append(withData, name)
 		}
-		if report.State.Record.Version > seed.Version {
-			seed = report.State.Record
+		if node.State.Record.Version > seed.Version {
+			seed = node.State.Record
 		}
 	}
 	switch {

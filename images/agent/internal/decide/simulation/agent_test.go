@@ -68,10 +68,10 @@ func (a *agent) look(peers map[string]decide.Heard[decide.Report], rowCounts boo
 	w, h := a.w, a.host
 	o := decide.Observation{
 		Now: w.clock(), State: h.disk.state, Server: h.observe(a.unloaded), Peers: peers, PrimaryAnswered: a.primaryAnswered, Witness: a.row,
-		Informed: a.rowAsked && len(a.asked) == len(w.hosts)-1, Busy: a.task.doing(), Seeding: a.seeding, Quiet: a.quiet,
+		Informed: a.rowAsked && len(a.asked) == len(w.hosts)-1, Busy: a.task.doing(), Seeding: a.seeding, PoolerIdle: a.quiet,
 	}
 	if h.outdated && o.Server.Phase == decide.Running {
-		o.Server.Outdated, o.Server.Lowers = []string{"a setting"}, h.lowers
+		o.Server.PendingRestart, o.Server.LowersLimit = []string{"a setting"}, h.lowers
 	}
 	if !rowCounts {
 		o.Witness.At = time.Time{}
@@ -85,8 +85,8 @@ func (a *agent) look(peers map[string]decide.Heard[decide.Report], rowCounts boo
 		a.order = nil
 	}
 
-	report, repeated := view.Report, step.Why == a.why
-	a.report, a.published, a.why = &report, w.now, step.Why
+	heard, repeated := view.Report, step.Why == a.why
+	a.report, a.published, a.why = &heard, w.now, step.Why
 	a.quiet = view.Routes.Hold && (a.quiet || w.chance(0.5))
 	if step.Why != "" && (!repeated || !step.Waits()) {
 		w.log(h, "%s", describe(step))
@@ -199,7 +199,7 @@ func (a *agent) pollPeers() {
 
 func (a *agent) poll(peer *host) {
 	w, sent, theirs := a.w, a.w.now, peer.agent
-	var report *decide.Report
+	var heard *decide.Report
 	delay := w.lag()
 	switch {
 	case !w.talks(a.host, peer):
@@ -207,12 +207,12 @@ func (a *agent) poll(peer *host) {
 	case theirs == nil && peer.server.writable():
 		a.primaryAnswered[peer.name] = w.clock()
 	case theirs != nil && w.now-theirs.published < w.timing.Detection:
-		report = theirs.report
+		heard = theirs.report
 	}
 	w.after(delay, &a.process, func() {
 		newest := a.asked[peer]
-		if report != nil && sent > newest {
-			newest, a.peers[peer.name] = sent, decide.Heard[decide.Report]{Value: *report, At: w.clock()}
+		if heard != nil && sent > newest {
+			newest, a.peers[peer.name] = sent, decide.Heard[decide.Report]{Value: *heard, At: w.clock()}
 		}
 		a.asked[peer] = newest
 	})

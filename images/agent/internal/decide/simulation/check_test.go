@@ -120,13 +120,13 @@ func (s *server) canAcknowledge() bool {
 
 // healthy reports whether all agents rest, and every standby streams as a member of the set.
 func (w *world) healthy() bool {
-	if len(w.truth.Sync) != len(w.data)-1 || w.truth.Paused || w.truth.Handover != "" || w.truth.Token != "" ||
+	if len(w.truth.Sync) != len(w.data)-1 || w.truth.Paused || w.truth.SwitchoverTo != "" || w.truth.Token != "" ||
 		w.now-w.lastAcknowledged > time.Second {
 		return false
 	}
 	for _, h := range w.hosts {
 		a := h.agent
-		if a == nil || a.report == nil || a.why != "" || h.outdated || a.report.Sight != decide.Seen || !h.server.answers() ||
+		if a == nil || a.report == nil || a.why != "" || h.outdated || a.report.PrimaryLiveness != decide.Alive || !h.server.answers() ||
 			!h.disk.state.Record.Equal(w.truth) || w.truth.Member(h.name) && h.server.receiver == nil {
 			return false
 		}

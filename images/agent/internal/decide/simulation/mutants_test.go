@@ -23,13 +23,13 @@ type mutant struct {
 var mutants = []mutant{
 	{
 		"start forgets the last synchronous setting", safety, "../primary.go",
-		`state := v.leading()`, `ORIGINAL; if MUTANT { state.Required = nil }`,
+		`state := v.primaryState()`, `ORIGINAL; if MUTANT { state.Required = nil }`,
 	}, {
 		"start needs the witness", liveness, "../primary.go",
 		`case !v.Informed:`, `case !v.Informed || MUTANT && !v.WitnessAnswers:`,
 	}, {
 		"start admits clients at once", safety, "../primary.go",
-		`return v.flushedByAny(set, v.Gate)`, `return MUTANT || v.flushedByAny(set, v.Gate)`,
+		`return v.flushedByAny(set, v.AdmitLSN)`, `return MUTANT || v.flushedByAny(set, v.AdmitLSN)`,
 	}, {
 		"a restart lifts the fence", safety, "../standby.go",
 		`case server.Phase == Stopped:`, `ORIGINAL if MUTANT { state.Fence, state.Upstream = 0, rec.Primary };`,
@@ -37,11 +37,11 @@ var mutants = []mutant{
 		"the fence is lifted without a commit", safety, "../failover.go",
 		`return v.backOut("%s is back", rec.Primary)`, `if state := v.State; MUTANT { state.Fence = 0; return store(state, "unfencing") }; ORIGINAL`,
 	}, {
-		"a member without a whole copy is passed over", safety, "../failover.go",
+		"a member without a complete copy is passed over", safety, "../failover.go",
 		`if !rec.Member(v.Name) {`,
 		`if MUTANT {
 			for name, peer := range v.Peers {
-				if !peer.Whole() {
+				if !peer.HasCompleteCopy() {
 					peer.State, peer.Server = v.State, v.Server
 					peer.Server.Flushed = 0
 					v.Peers[name] = peer
@@ -61,13 +61,13 @@ var mutants = []mutant{
 		`next, state := v.record().Next(), v.State`,
 		`ORIGINAL; if MUTANT && !v.WitnessAnswers { state.Required = required; return store(state, why, args...) }`,
 	}, {
-		"the set is recorded without a mark", safety, "../syncset.go",
-		`if v.Mark == 0 {`, `if v.Mark == 0 && !MUTANT {`,
+		"the set is recorded without a barrier", safety, "../syncset.go",
+		`if v.BarrierLSN == 0 {`, `if v.BarrierLSN == 0 && !MUTANT {`,
 	}, {
-		"a mark needs no checkpoint", safety, "task_test.go",
+		"a barrier needs no checkpoint", safety, "task_test.go",
 		`return s.checkpointerDue == 0`, `ORIGINAL || MUTANT`,
 	}, {
-		"a mark spares the senders of dropped standbys", safety, "task_test.go",
+		"a barrier spares the senders of dropped standbys", safety, "task_test.go",
 		`s.senders = slices.DeleteFunc(s.senders, dropped)`, `if !MUTANT { ORIGINAL }`,
 	}, {
 		"every seeding has the same id", safety, "witness_test.go",

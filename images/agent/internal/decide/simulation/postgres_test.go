@@ -117,7 +117,7 @@ func (s *server) release() {
 	}
 }
 
-func (s *server) dismiss() { s.clients, s.waiting = 0, nil }
+func (s *server) terminateSessions() { s.clients, s.waiting = 0, nil }
 
 func (s *server) send() {
 	w := s.w
@@ -148,14 +148,14 @@ func (s *server) replay() {
 		}
 		s.open = true
 	}
-	if s.promoting && s.drained() {
+	if s.promoting && s.replayDone() {
 		s.standby, s.promoting, s.recovered = false, false, 0
 		s.append(entry{s.w.unique(), s.wal.timeline() + 1})
 		s.w.promoted(s)
 	}
 }
 
-func (s *server) drained() bool { return s.receiver == nil && s.replayed == len(s.wal) }
+func (s *server) replayDone() bool { return s.receiver == nil && s.replayed == len(s.wal) }
 
 func (s *server) receive() {
 	w, r := s.w, s.receiver
@@ -184,7 +184,7 @@ func (s *server) connect() {
 		s.upstream = s.host.config.Upstream
 	}
 	w, source := s.w, s.w.host(s.upstream)
-	if source == nil || !s.drained() || !w.talks(s.host, source) || s.host.streamStalled > w.now || w.chance(0.3) {
+	if source == nil || !s.replayDone() || !w.talks(s.host, source) || s.host.streamStalled > w.now || w.chance(0.3) {
 		return
 	}
 	from := source.server
@@ -231,7 +231,7 @@ func (s *server) stop() {
 		return
 	}
 	s.stopping = true
-	s.dismiss()
+	s.terminateSessions()
 	s.w.after(s.w.lag(), &s.process, func() {
 		if s.standby {
 			if s.open {
@@ -277,7 +277,7 @@ func (s *server) ask() decide.Server {
 	}
 	if s.standby {
 		seen.Flushed, seen.Replayed = lsn(max(s.received, s.replayed)), lsn(s.replayed)
-		seen.Streaming, seen.Drained = s.receiver != nil, s.drained()
+		seen.Streaming, seen.ReplayDone = s.receiver != nil, s.replayDone()
 	}
 	if len(s.senders) > 0 {
 		seen.Senders = map[string]decide.Sender{}

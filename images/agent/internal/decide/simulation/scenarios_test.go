@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// plots are chains of faults that chance alone would take millions of seeds to line up. They only
+// scenarios are chains of faults that chance alone would take millions of seeds to line up. They only
 // choose when to strike: the checks know nothing of them.
-var plots = []func(*world){(*world).falseAlarm, (*world).fickleStandby, (*world).onlyCopyLost, (*world).forgottenPromotion}
+var scenarios = []func(*world){(*world).falseAlarm, (*world).fickleStandby, (*world).onlyCopyLost, (*world).forgottenPromotion}
 
 // long outlasts anything that the agents do in response to a fault.
 const long = 25 * time.Second
@@ -23,7 +23,7 @@ func (w *world) falseAlarm() {
 	}
 	w.freeze(winner, long/2+w.upTo(long/4))
 	other := w.standbyBut(winner)
-	w.mend(primary, other)
+	w.reconnect(primary, other)
 	pick(w, []fault{(*world).stallReplay, (*world).killServer, (*world).wipeData})(w, other, w.upTo(time.Second))
 }
 
@@ -66,12 +66,12 @@ func (w *world) forgottenPromotion() {
 		// That reply is lost, and a later read's is late.
 		w.cut(w.witness, winner, long)
 		w.pass(2 * w.timing.Detection)
-		w.mend(w.witness, winner)
+		w.reconnect(w.witness, winner)
 		w.delayReplies(winner, long/2)
 		w.pass(w.timing.Detection)
 	}
 	w.wipeWitness(nil, w.upTo(time.Second))
-	w.mend(w.witness, primary)
+	w.reconnect(w.witness, primary)
 	w.untilTheRecordChanges()
 	w.cut(winner, w.witness, long/2)
 }
@@ -105,7 +105,7 @@ func (w *world) standbyBut(unwanted *host) *host {
 	return pick(w, standbys)
 }
 
-func (w *world) mend(a, b *host) {
+func (w *world) reconnect(a, b *host) {
 	w.log(a, "its link with %s is back", b.name)
 	a.cutTo[b.index], b.cutTo[a.index] = 0, 0
 }

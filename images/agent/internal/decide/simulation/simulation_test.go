@@ -24,8 +24,8 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// patience is simulated time, and outlasts a switchover that has to be given up.
-const patience = 2 * decide.HandoverLimit
+// deadline is simulated time, and outlasts a switchover that has to be given up.
+const deadline = 2 * decide.SwitchoverLimit
 
 // run takes a cluster from blank disks through a storm and back to health, and then through a
 // loss that lasts.
@@ -43,7 +43,7 @@ func (w *world) run() {
 		w.storm(10*time.Second + w.upTo(30*time.Second))
 	}
 	if plotted && w.broken == nil {
-		pick(w, plots)(w)
+		pick(w, scenarios)(w)
 	}
 	w.runUntil(time.Hour, func() bool { return w.now > w.calmAt })
 	w.expect("the cluster does not heal", func() bool {
@@ -77,7 +77,7 @@ func (w *world) loseOne() {
 }
 
 func (w *world) expect(otherwise string, goal func() bool) {
-	if w.runUntil(patience, goal) || w.broken != nil {
+	if w.runUntil(deadline, goal) || w.broken != nil {
 		return
 	}
 	for _, h := range w.hosts {

@@ -11,10 +11,10 @@ import (
 
 // task mirrors the agent's slow actions.
 type task struct {
-	action decide.Action
-	done   bool
-	mark   wal.LSN
-	whole  bool
+	action  decide.Action
+	done    bool
+	barrier wal.LSN
+	whole   bool
 }
 
 func (t *task) doing() decide.Action {
@@ -39,22 +39,22 @@ func (a *agent) collectTask() {
 	if t.whole {
 		a.host.disk.state.Rebuilding, a.host.disk.wiped = false, false
 	}
-	if t.mark != 0 {
-		a.watch.Marked(t.mark)
+	if t.barrier != 0 {
+		a.watch.BarrierSet(t.barrier)
 	}
 }
 
-func (a *agent) act(action decide.Action) {
-	switch s := a.host.server; action {
+func (a *agent) act(work decide.Action) {
+	switch s := a.host.server; work {
 	case decide.Reload:
 	case decide.Start:
 		a.w.startServer(a.host)
-	case decide.Dismiss:
+	case decide.TerminateSessions:
 		if s.answers() {
-			s.dismiss()
+			s.terminateSessions()
 		}
 	default:
-		a.task = &task{action: action}
+		a.task = &task{action: work}
 		a.work(a.task, s)
 	}
 }
@@ -83,8 +83,8 @@ func (a *agent) work(t *task, s *server) {
 	case t.action == decide.Promote:
 		s.promoting = s.standby && s.answers()
 		a.w.await(&a.process, func() bool { return s.ended || !s.promoting }, finish)
-	case t.action == decide.Mark:
-		a.mark(t, s, a.host.disk.state.Required)
+	case t.action == decide.Barrier:
+		a.barrier(t, s, a.host.disk.state.Required)
 	default:
 		panic("the model lacks the action " + t.action)
 	}
@@ -98,8 +98,8 @@ func (a *agent) slowly(t *task, then func()) {
 	})
 }
 
-// mark mirrors postgres.Server.Mark.
-func (a *agent) mark(t *task, s *server, required []string) {
+// barrier mirrors postgres.Server.Mark.
+func (a *agent) barrier(t *task, s *server, required []string) {
 	once := func(holds func() bool, then func()) {
 		a.w.await(&a.process, func() bool { return holds() || !s.writable() }, func() {
 			if t.done = !s.writable(); !t.done {
@@ -117,7 +117,7 @@ func (a *agent) mark(t *task, s *server, required []string) {
 		once(func() bool { return s.checkpointerDue == 0 }, func() {
 			s.write()
 			s.senders = slices.DeleteFunc(s.senders, dropped)
-			t.mark, t.done = lsn(len(s.wal)), true
+			t.barrier, t.done = lsn(len(s.wal)), true
 		})
 	})
 }

@@ -9,10 +9,10 @@ import (
 	"pgkeel/agent/internal/ops/job"
 )
 
-// Bulletin is an agent's report, with what operators want to know besides.
-type Bulletin struct {
+// NodeStatus is an agent's report, with what operators want to know besides.
+type NodeStatus struct {
 	decide.Report
-	Keeping
+	BackupStatus
 	Busy decide.Action `json:"busy,omitempty"`
 	// Progress says how far a restore has come.
 	Progress string `json:"progress,omitempty"`
@@ -27,8 +27,8 @@ type Bulletin struct {
 	Pending []string `json:"pending,omitempty"`
 }
 
-// Keeping is how the work that keeps the data has gone on a node.
-type Keeping struct {
+// BackupStatus is how the work that keeps the data has gone on a node.
+type BackupStatus struct {
 	Jobs    map[job.Name]job.Outcome `json:"jobs,omitempty"`
 	Catalog backup.Catalog           `json:"catalog,omitzero"`
 	Archive backup.Archive           `json:"archive,omitzero"`
@@ -36,14 +36,14 @@ type Keeping struct {
 	Stalled bool `json:"stalled,omitempty"`
 }
 
-// Bulletins are those of the nodes that answer, by name.
-type Bulletins map[string]Bulletin
+// NodeStatuses are those of the nodes that answer, by name.
+type NodeStatuses map[string]NodeStatus
 
 // Jobs returns the latest run of each job, on whichever node that was.
-func (b Bulletins) Jobs() map[job.Name]job.Outcome {
+func (b NodeStatuses) Jobs() map[job.Name]job.Outcome {
 	jobs := map[job.Name]job.Outcome{}
-	for _, bulletin := range b {
-		for name, outcome := range bulletin.Jobs {
+	for _, status := range b {
+		for name, outcome := range status.Jobs {
 			latest := jobs[name]
 			succeeded := later(latest.Succeeded, outcome.Succeeded)
 			if outcome.Started.After(latest.Started) {
@@ -64,20 +64,20 @@ func later(a, b time.Time) time.Time {
 }
 
 // Catalog is the witness's, since no other node has one.
-func (b Bulletins) Catalog() backup.Catalog {
-	for _, bulletin := range b {
-		if bulletin.Catalog.Repository != "" {
-			return bulletin.Catalog
+func (b NodeStatuses) Catalog() backup.Catalog {
+	for _, status := range b {
+		if status.Catalog.Repository != "" {
+			return status.Catalog
 		}
 	}
 	return backup.Catalog{}
 }
 
 // Gap names a segment that the newest backup needs to reach the present, and that was never archived.
-func (b Bulletins) Gap() (segment string, open bool) {
+func (b NodeStatuses) Gap() (segment string, open bool) {
 	catalog := b.Catalog()
-	for _, bulletin := range b {
-		if archive := bulletin.Archive; archive.Repository == catalog.Repository && archive.Dropped >= catalog.Start {
+	for _, status := range b {
+		if archive := status.Archive; archive.Repository == catalog.Repository && archive.Dropped >= catalog.Start {
 			segment = max(segment, archive.Dropped)
 		}
 	}

@@ -21,9 +21,9 @@ import (
 	"pgkeel/agent/internal/model/spec"
 )
 
-// News is what a Poller has gathered.
-type News struct {
-	Bulletins map[string]decide.Heard[Bulletin]
+// Answers is what a Poller has gathered.
+type Answers struct {
+	Statuses map[string]decide.Heard[NodeStatus]
 	// PrimaryAnswered is when a node's PostgreSQL last answered as a primary while its agent was down.
 	PrimaryAnswered map[string]time.Time
 	// Complete is set once every peer has answered or failed to.
@@ -36,30 +36,30 @@ type Poller struct {
 	pace   *Pace
 	client *http.Client
 
-	mu    sync.Mutex
-	news  News
-	asked map[string]time.Time
+	mu      sync.Mutex
+	answers Answers
+	asked   map[string]time.Time
 }
 
 // NewPoller returns a poller that does nothing until it is run.
 func NewPoller(c spec.Config, pace *Pace) *Poller {
 	mutual, _ := c.TLS() // checked when the configuration was parsed
-	patience := c.Timing().Detection
+	timeout := c.Timing().Detection
 	return &Poller{
 		config: c, pace: pace, asked: map[string]time.Time{},
-		news: News{Bulletins: map[string]decide.Heard[Bulletin]{}, PrimaryAnswered: map[string]time.Time{}},
-		client: &http.Client{Timeout: patience, Transport: &http.Transport{
-			TLSClientConfig: mutual, TLSHandshakeTimeout: patience, IdleConnTimeout: 30 * time.Second,
-			DialContext: (&net.Dialer{Timeout: patience}).DialContext, DisableCompression: true,
+		answers: Answers{Statuses: map[string]decide.Heard[NodeStatus]{}, PrimaryAnswered: map[string]time.Time{}},
+		client: &http.Client{Timeout: timeout, Transport: &http.Transport{
+			TLSClientConfig: mutual, TLSHandshakeTimeout: timeout, IdleConnTimeout: 30 * time.Second,
+			DialContext: (&net.Dialer{Timeout: timeout}).DialContext, DisableCompression: true,
 		}},
 	}
 }
 
-// News returns a copy of the latest.
-func (p *Poller) News() News {
+// Answers returns a copy of the latest.
+func (p *Poller) Answers() Answers {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return News{maps.Clone(p.news.Bulletins), maps.Clone(p.news.PrimaryAnswered), len(p.asked) == len(p.config.Nodes)-1}
+	return Answers{maps.Clone(p.answers.Statuses), maps.Clone(p.answers.PrimaryAnswered), len(p.asked) == len(p.config.Nodes)-1}
 }
 
 // Run polls until the context ends.
@@ -96,9 +96,9 @@ func (p *Poller) poll(ctx context.Context, name string) {
 		last = time.Now()
 		go func(sent time.Time) {
 			defer open.Add(-1)
-			var bulletin Bulletin
-			err := p.call(ctx, http.MethodGet, name, "bulletin", &bulletin)
-			p.note(name, sent, bulletin, err)
+			var status NodeStatus
+			err := p.call(ctx, http.MethodGet, name, "bulletin", &status)
+			p.note(name, sent, status, err)
 			if errors.Is(err, syscall.ECONNREFUSED) && open.Load() == 1 {
 				p.askDatabase(ctx, name, database)
 			}
@@ -107,13 +107,13 @@ func (p *Poller) poll(ctx context.Context, name string) {
 }
 
 // note drops an answer that a later request has overtaken: a peer's state never goes back in time.
-func (p *Poller) note(name string, sent time.Time, bulletin Bulletin, err error) {
+func (p *Poller) note(name string, sent time.Time, status NodeStatus, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	newest := p.asked[name]
 	if err == nil && sent.After(newest) {
 		newest = sent
-		p.news.Bulletins[name] = decide.Heard[Bulletin]{Value: bulletin, At: time.Now()}
+		p.answers.Statuses[name] = decide.Heard[NodeStatus]{Value: status, At: time.Now()}
 	}
 	p.asked[name] = newest
 }
@@ -127,7 +127,7 @@ func (p *Poller) askDatabase(ctx context.Context, name string, database *session
 	if err == nil && primary {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.news.PrimaryAnswered[name] = time.Now()
+		p.answers.PrimaryAnswered[name] = time.Now()
 	}
 }
 

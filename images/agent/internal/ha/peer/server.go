@@ -20,15 +20,15 @@ func address(c spec.Config, name string) string {
 
 // Serve answers the peers until the context ends. They can read and wake this agent, and no more.
 // latest returns false when the agent has no fresh bulletin, so that a hung one counts as silent.
-func Serve(ctx context.Context, c spec.Config, pace *Pace, latest func() (Bulletin, bool)) error {
+func Serve(ctx context.Context, c spec.Config, pace *Pace, latest func() (NodeStatus, bool)) error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /v1/bulletin", func(w http.ResponseWriter, _ *http.Request) {
-		bulletin, fresh := latest()
+		status, fresh := latest()
 		if !fresh {
 			http.Error(w, "the agent's loop is not running", http.StatusServiceUnavailable)
 			return
 		}
-		_ = json.NewEncoder(w).Encode(bulletin) // a peer that hung up asks again
+		_ = json.NewEncoder(w).Encode(status) // a peer that hung up asks again
 	})
 	mux.HandleFunc("POST /v1/hurry", func(http.ResponseWriter, *http.Request) { pace.Hurry() })
 	mux.Handle("GET /v1/delivery", serveDelivery(c))

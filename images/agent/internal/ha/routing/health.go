@@ -17,14 +17,14 @@ type Health struct {
 	until atomic.Pointer[time.Time]
 }
 
-// Vouch says yes for that long, so that an agent that hangs stops attracting clients.
-func (h *Health) Vouch(period time.Duration) {
+// MarkHealthy says yes for that long, so that an agent that hangs stops attracting clients.
+func (h *Health) MarkHealthy(period time.Duration) {
 	until := time.Now().Add(period)
 	h.until.Store(&until)
 }
 
-// Revoke says no.
-func (h *Health) Revoke() { h.until.Store(nil) }
+// MarkUnhealthy says no.
+func (h *Health) MarkUnhealthy() { h.until.Store(nil) }
 
 func (h *Health) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	if until := h.until.Load(); until == nil || time.Now().After(*until) {

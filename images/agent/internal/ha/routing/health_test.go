@@ -20,11 +20,11 @@ func TestHealthHoldsOnlyWhileVouchedFor(t *testing.T) {
 		}
 
 		require.Equal(t, http.StatusServiceUnavailable, answer())
-		health.Vouch(time.Minute)
+		health.MarkHealthy(time.Minute)
 		require.Equal(t, http.StatusOK, answer())
-		health.Revoke()
+		health.MarkUnhealthy()
 		require.Equal(t, http.StatusServiceUnavailable, answer())
-		health.Vouch(time.Minute)
+		health.MarkHealthy(time.Minute)
 		time.Sleep(2 * time.Minute)
 		require.Equal(t, http.StatusServiceUnavailable, answer())
 	})

@@ -18,9 +18,9 @@ func Used(path string) (float64, error) {
 	return float64(used) / float64(used+stat.Bavail), nil
 }
 
-// CheckRoom refuses more on the file system of path. Its limit leaves the WAL its eighth of a data
+// CheckFreeSpace refuses more on the file system of path. Its limit leaves the WAL its eighth of a data
 // disk, and is below the share at which the agent calls that full.
-func CheckRoom(path string) error {
+func CheckFreeSpace(path string) error {
 	const limit = 0.85
 	if used, _ := Used(path); used > limit {
 		return fmt.Errorf("%s has no room for this: its disk is over %.0f %% full", path, limit*100)
@@ -28,14 +28,14 @@ func CheckRoom(path string) error {
 	return nil
 }
 
-// WhileRoomLasts ends work that fills the file system of path, before the database would feel that.
-func WhileRoomLasts(ctx context.Context, path string, work func(context.Context) error) error {
+// WhileSpaceLasts ends work that fills the file system of path, before the database would feel that.
+func WhileSpaceLasts(ctx context.Context, path string, work func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	full := make(chan error, 1)
 	go func() {
 		for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
-			if err := CheckRoom(path); err != nil {
+			if err := CheckFreeSpace(path); err != nil {
 				full <- err
 				cancel()
 			}

@@ -24,8 +24,8 @@ type Record struct {
 	Paused bool `json:"paused,omitempty"`
 	// Token names the one node that may stop its server for upkeep.
 	Token string `json:"token,omitempty"`
-	// Handover names the target of a switchover. Poolers hold their clients while it is set.
-	Handover string `json:"handover,omitempty"`
+	// SwitchoverTo names the target of a switchover. Poolers hold their clients while it is set.
+	SwitchoverTo string `json:"handover,omitempty"`
 	// Abandoned says why the last switchover was called off, until the next one begins.
 	Abandoned string `json:"abandoned,omitempty"`
 	// Cause says how the primary got its role.
@@ -58,14 +58,14 @@ func (r Record) Equal(other Record) bool {
 func (r Record) Member(name string) bool { return slices.Contains(r.Sync, name) }
 
 // Restarting reports whether the primary hands over to itself, which is a restart that clients wait out.
-func (r Record) Restarting() bool { return r.Handover != "" && r.Handover == r.Primary }
+func (r Record) Restarting() bool { return r.SwitchoverTo != "" && r.SwitchoverTo == r.Primary }
 
-// DescribeHandover names what the poolers hold their clients for.
-func (r Record) DescribeHandover() string {
+// DescribeSwitchover names what the poolers hold their clients for.
+func (r Record) DescribeSwitchover() string {
 	if r.Restarting() {
 		return "restart of " + r.Primary
 	}
-	return "switchover to " + r.Handover
+	return "switchover to " + r.SwitchoverTo
 }
 
 // Next returns the unchanged successor, ready to be edited and committed.
@@ -79,7 +79,7 @@ func (r Record) Next() Record {
 func (r Record) Promoting(name string, cause Cause) Record {
 	r = r.Next()
 	r.Epoch++
-	r.Primary, r.Cause, r.Sync, r.Handover = name, cause, nil, ""
+	r.Primary, r.Cause, r.Sync, r.SwitchoverTo = name, cause, nil, ""
 	if cause == Force {
 		r.Forced = r.Epoch
 	}

@@ -37,7 +37,7 @@ func (s samples) of(ctx context.Context, c spec.Config, r status.Report) {
 	s.gauge("epoch", "Grows with each promotion.", float64(r.Epoch), nil)
 	s.gauge("sync_standbys", "Members of the sync set.", float64(len(r.Sync)), nil)
 	s.members(r)
-	s.keeping(c, r)
+	s.backups(c, r)
 	s.own(ctx, c)
 }
 
@@ -51,7 +51,7 @@ func (s samples) members(r status.Report) {
 	}
 }
 
-func (s samples) keeping(c spec.Config, r status.Report) {
+func (s samples) backups(c spec.Config, r status.Report) {
 	for _, name := range status.AlertNames() {
 		stands := slices.ContainsFunc(r.Alerts, func(alert status.Alert) bool { return alert.Name == name })
 		s.flag("alert", "Whether an alert of the status stands.", stands, prometheus.Labels{"name": name})

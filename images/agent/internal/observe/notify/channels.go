@@ -57,15 +57,15 @@ func mailer(server spec.Mail, password string, roots *x509.CertPool) Channel {
 	if server.Username != "" {
 		options = append(options, mail.WithSMTPAuth(mail.SMTPAuthAutoDiscover), mail.WithUsername(server.Username), mail.WithPassword(password))
 	}
-	return func(ctx context.Context, event Event) error {
+	return func(ctx context.Context, e Event) error {
 		message := mail.NewMsg(mail.WithNoDefaultUserAgent())
 		if err := errors.Join(message.From(server.From), message.To(server.To...)); err != nil {
 			return err
 		}
-		message.Subject(event.subject())
-		message.SetDateWithValue(event.Time)
-		message.SetMessageIDWithValue(event.ID + "@pgkeel.invalid")
-		message.SetBodyString(mail.TypeTextPlain, event.text())
+		message.Subject(e.subject())
+		message.SetDateWithValue(e.Time)
+		message.SetMessageIDWithValue(e.ID + "@pgkeel.invalid")
+		message.SetBodyString(mail.TypeTextPlain, e.text())
 
 		client, err := mail.NewClient(server.Host, options...)
 		if err != nil {
@@ -81,11 +81,11 @@ func webhook(url string, roots *x509.CertPool) Channel {
 		// A redirect would turn the POST into a GET, and the event would pass for delivered.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	return func(ctx context.Context, event Event) error {
+	return func(ctx context.Context, e Event) error {
 		body, err := json.Marshal(struct {
 			Event
 			Text string `json:"text"` // the field that chat services show
-		}{event, event.text()})
+		}{e, e.text()})
 		if err != nil {
 			return err
 		}

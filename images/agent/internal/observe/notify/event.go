@@ -42,9 +42,9 @@ const (
 	Waiting      Kind = "waiting"
 )
 
-// told is what a node has seen of the cluster so far. Events are its differences from the view,
+// announced is what a node has seen of the cluster so far. Events are its differences from the view,
 // so an agent that is killed in the middle of a failover still tells of it afterwards.
-type told struct {
+type announced struct {
 	Epoch   uint64   `json:"epoch"`
 	Primary string   `json:"primary"`
 	Sync    []string `json:"sync"`
@@ -60,7 +60,7 @@ type told struct {
 const nothing = "Nothing."
 
 // roles returns the news of this node's own role: a primary tells of itself and its standbys.
-func (t *told) roles(v decide.View) (events []Event) {
+func (t *announced) roles(v decide.View) (events []Event) {
 	rec := v.State.Record
 	switch {
 	case rec.Primary != v.Name:
@@ -99,7 +99,7 @@ func promotion(v decide.View, old string) Event {
 	}
 }
 
-func (t *told) syncSet(v decide.View) (events []Event) {
+func (t *announced) syncSet(v decide.View) (events []Event) {
 	now := v.State.Record.Sync
 	for _, name := range t.Sync {
 		if slices.Contains(now, name) {
@@ -121,9 +121,9 @@ func (t *told) syncSet(v decide.View) (events []Event) {
 
 // speaks picks the one node that tells of the whole cluster, so that the DBA hears each thing once: the
 // witness, or without it the first data node that answers.
-func speaks(v decide.View, bulletins peer.Bulletins) bool {
+func speaks(v decide.View, statuses peer.NodeStatuses) bool {
 	for _, name := range slices.Concat([]string{v.Spec.Witness()}, v.Spec.DataNodes()) {
-		if _, answers := bulletins[name]; answers {
+		if _, answers := statuses[name]; answers {
 			return name == v.Name
 		}
 	}
@@ -131,11 +131,11 @@ func speaks(v decide.View, bulletins peer.Bulletins) bool {
 }
 
 // alerts returns those that have come up. Every node keeps track, so that one that begins to speak repeats none.
-func (t *told) alerts(v decide.View, bulletins peer.Bulletins) (events []Event) {
+func (t *announced) alerts(v decide.View, statuses peer.NodeStatuses) (events []Event) {
 	var standing []string
-	for _, alert := range status.Alerts(v, bulletins) {
+	for _, alert := range status.Alerts(v, statuses) {
 		standing = append(standing, alert.Name)
-		if speaks(v, bulletins) && !slices.Contains(t.Alerts, alert.Name) {
+		if speaks(v, statuses) && !slices.Contains(t.Alerts, alert.Name) {
 			events = append(events, newEvent(v, Kind(alert.Name), alert.Action, "%s", alert.Summary))
 		}
 	}
@@ -144,11 +144,11 @@ func (t *told) alerts(v decide.View, bulletins peer.Bulletins) (events []Event) 
 }
 
 // obstacles has them told by one node alone.
-func obstacles(v decide.View, bulletins peer.Bulletins) []string {
-	if !speaks(v, bulletins) {
+func obstacles(v decide.View, statuses peer.NodeStatuses) []string {
+	if !speaks(v, statuses) {
 		return nil
 	}
-	return status.Obstacles(v, bulletins)
+	return status.Obstacles(v, statuses)
 }
 
 func newEvent(v decide.View, kind Kind, action, summary string, args ...any) Event {

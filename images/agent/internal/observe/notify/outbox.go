@@ -30,8 +30,8 @@ type Channel func(context.Context, Event) error
 type Outbox struct {
 	path     string
 	channels map[string]Channel
-	// patience is how long an obstacle lasts before a human is called.
-	patience      time.Duration
+	// gracePeriod is how long an obstacle lasts before a human is called.
+	gracePeriod   time.Duration
 	obstacleSince time.Time
 
 	mu       sync.Mutex
@@ -41,12 +41,12 @@ type Outbox struct {
 }
 
 type content struct {
-	Told   told               `json:"told"`
-	Queues map[string][]Event `json:"queues"`
+	Announced announced          `json:"told"`
+	Queues    map[string][]Event `json:"queues"`
 }
 
 // Open reads what an earlier run has left undelivered. A damaged file must not stop the agent.
-func Open(path string, channels map[string]Channel, patience time.Duration) *Outbox {
+func Open(path string, channels map[string]Channel, gracePeriod time.Duration) *Outbox {
 	stored, err := disk.Load[content](path)
 	if err != nil {
 		log.Printf("starting with an empty outbox: %v", err)
@@ -56,31 +56,31 @@ func Open(path string, channels map[string]Channel, patience time.Duration) *Out
 	for name := range channels {
 		queues[name] = stored.Queues[name]
 	}
-	return &Outbox{path: path, channels: channels, patience: patience, content: content{stored.Told, queues}, failures: map[string]error{}}
+	return &Outbox{path: path, channels: channels, gracePeriod: gracePeriod, content: content{stored.Announced, queues}, failures: map[string]error{}}
 }
 
 // Observe queues what is new in the view.
-func (o *Outbox) Observe(now time.Time, v decide.View, bulletins peer.Bulletins) {
+func (o *Outbox) Observe(now time.Time, v decide.View, statuses peer.NodeStatuses) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	told := &o.content.Told
-	events := append(told.roles(v), told.alerts(v, bulletins)...)
+	announced := &o.content.Announced
+	events := append(announced.roles(v), announced.alerts(v, statuses)...)
 
-	switch found := obstacles(v, bulletins); {
+	switch found := obstacles(v, statuses); {
 	case len(found) == 0:
-		o.obstacleSince, told.Waiting = time.Time{}, told.Waiting && v.Sight == decide.Unsure
+		o.obstacleSince, announced.Waiting = time.Time{}, announced.Waiting && v.PrimaryLiveness == decide.Unknown
 	case o.obstacleSince.IsZero():
 		o.obstacleSince = now
-	case !told.Waiting && now.Sub(o.obstacleSince) >= o.patience:
-		told.Waiting = true
+	case !announced.Waiting && now.Sub(o.obstacleSince) >= o.gracePeriod:
+		announced.Waiting = true
 		events = append(events, newEvent(v, Waiting, "Run `pgkeel status` on a node, and do what it says.",
 			"The cluster is waiting for a human. %s", strings.Join(found, " ")))
 	}
 
-	for _, event := range events {
-		log.Printf("event %s: %s", event.Kind, event.Summary)
+	for _, e := range events {
+		log.Printf("event %s: %s", e.Kind, e.Summary)
 		for name, queue := range o.content.Queues {
-			queue = append(queue, event)
+			queue = append(queue, e)
 			o.content.Queues[name] = queue[max(0, len(queue)-backlog):]
 		}
 	}
@@ -136,7 +136,7 @@ func (o *Outbox) sendNext(ctx context.Context, name string) (ok bool) {
 		return false
 	}
 	delete(o.failures, name)
-	o.content.Queues[name] = slices.DeleteFunc(o.content.Queues[name], func(event Event) bool { return event.ID == queue[0].ID })
+	o.content.Queues[name] = slices.DeleteFunc(o.content.Queues[name], func(e Event) bool { return e.ID == queue[0].ID })
 	o.save()
 	return true
 }

@@ -24,15 +24,15 @@ func viewOf(name string, rec record.Record) decide.View {
 		Name: name,
 		Spec: spec.Spec{Nodes: map[string]spec.Node{"pg1": {Kind: "data"}, "pg2": {Kind: "data"}, "witness": {Kind: "witness"}}},
 		Report: decide.Report{
-			Sight: decide.Seen, State: decide.State{Record: rec},
+			PrimaryLiveness: decide.Alive, State: decide.State{Record: rec},
 			Server: decide.Server{Phase: decide.Running, Standby: !leading, Streaming: !leading},
 		},
 	}
 }
 
 func kinds(o *Outbox) (queued []Kind) {
-	for _, event := range o.content.Queues["pager"] {
-		queued = append(queued, event.Kind)
+	for _, e := range o.content.Queues["pager"] {
+		queued = append(queued, e.Kind)
 	}
 	return queued
 }
@@ -59,15 +59,15 @@ func TestEachNodeTellsOfItsOwnRole(t *testing.T) {
 }
 
 func TestAHumanIsCalledOnceAndByOneNode(t *testing.T) {
-	bulletins := peer.Bulletins{"witness": {}, "pg2": {Stuck: true, Why: "pg1 is lost"}}
+	statuses := peer.NodeStatuses{"witness": {}, "pg2": {Stuck: true, Why: "pg1 is lost"}}
 	for name, want := range map[string][]Kind{"witness": {Waiting}, "pg2": nil} {
 		outbox := Open(filepath.Join(t.TempDir(), "outbox.json"), map[string]Channel{"pager": nil}, time.Minute)
 		view, start := viewOf(name, record.Record{Epoch: 1, Primary: "pg1"}), time.Now()
-		outbox.Observe(start, view, bulletins)
-		outbox.Observe(start.Add(time.Second), view, bulletins)
+		outbox.Observe(start, view, statuses)
+		outbox.Observe(start.Add(time.Second), view, statuses)
 		require.Empty(t, kinds(outbox))
-		outbox.Observe(start.Add(time.Minute), view, bulletins)
-		outbox.Observe(start.Add(time.Hour), view, bulletins)
+		outbox.Observe(start.Add(time.Minute), view, statuses)
+		outbox.Observe(start.Add(time.Hour), view, statuses)
 		assert.Equal(t, want, kinds(outbox), name)
 	}
 }

@@ -33,22 +33,22 @@ func AlertNames() []string {
 }
 
 // Alerts lists those that stand.
-func Alerts(v decide.View, bulletins peer.Bulletins) []Alert {
+func Alerts(v decide.View, statuses peer.NodeStatuses) []Alert {
 	alerts := []Alert{}
 	backups, name := v.Spec.Backup.Enabled, v.State.Record.Primary
-	if primary := bulletins[name]; backups && primary.Stalled {
+	if primary := statuses[name]; backups && primary.Stalled {
 		alerts = append(alerts, Alert{
 			ArchivingFailed, fmt.Sprintf("%s cannot archive its WAL. %s", name, primary.Archive.Error),
 			"Bring the repository back. WAL waits until it takes a quarter of the data disk, and is dropped from then on.",
 		})
 	}
-	if segment, open := bulletins.Gap(); backups && open {
+	if segment, open := statuses.Gap(); backups && open {
 		alerts = append(alerts, Alert{
 			archiveGap, fmt.Sprintf("WAL up to %s was dropped to spare the disk, so the newest backup does not reach the present.", segment),
 			"A backup starts by itself once the repository works.",
 		})
 	}
-	jobs := bulletins.Jobs()
+	jobs := statuses.Jobs()
 	for _, name := range job.Names {
 		if last := jobs[name]; last.Failed && (backups || name != job.Backup && name != job.Drill) {
 			alerts = append(alerts, Alert{
@@ -61,16 +61,16 @@ func Alerts(v decide.View, bulletins peer.Bulletins) []Alert {
 }
 
 // Obstacles lists what the cluster cannot get past by itself.
-func Obstacles(v decide.View, bulletins peer.Bulletins) (found []string) {
+func Obstacles(v decide.View, statuses peer.NodeStatuses) (found []string) {
 	for _, name := range v.Spec.Names() {
-		if bulletin := bulletins[name]; bulletin.Stuck {
-			found = append(found, name+": "+bulletin.Why+".")
+		if reported := statuses[name]; reported.Stuck {
+			found = append(found, name+": "+reported.Why+".")
 		}
-		for _, fault := range bulletins[name].Faults {
+		for _, fault := range statuses[name].Faults {
 			found = append(found, name+": "+fault+".")
 		}
 	}
-	if primary := v.State.Record.Primary; len(found) == 0 && v.Sight == decide.Lost && primary != "" {
+	if primary := v.State.Record.Primary; len(found) == 0 && v.PrimaryLiveness == decide.Lost && primary != "" {
 		found = append(found, "The primary, "+primary+", is lost and no standby has taken over: bring it back.")
 	}
 	return found

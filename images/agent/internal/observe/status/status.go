@@ -49,8 +49,8 @@ type Report struct {
 	Faults []string
 	// Obstacles are what the cluster cannot get past by itself.
 	Obstacles []string
-	// Handover is the target of a switchover under way.
-	Handover string
+	// SwitchoverTo is the target of a switchover under way.
+	SwitchoverTo string `json:"Handover"`
 	// Progress says how far a restore has come.
 	Progress string
 	// Abandoned says why the last switchover was called off.
@@ -86,21 +86,21 @@ func (s Status) Spares(name string) bool {
 }
 
 // Summarize takes one node's view, and the bulletins of the nodes in it.
-func Summarize(v decide.View, bulletins peer.Bulletins) Report {
+func Summarize(v decide.View, statuses peer.NodeStatuses) Report {
 	rec := v.State.Record
-	primary := bulletins[rec.Primary]
-	r := Report{Handover: rec.Handover, Abandoned: rec.Abandoned, Progress: primary.Progress, ForceRisks: forceRisks(v), Obstacles: Obstacles(v, bulletins), Status: Status{
+	primary := statuses[rec.Primary]
+	r := Report{SwitchoverTo: rec.SwitchoverTo, Abandoned: rec.Abandoned, Progress: primary.Progress, ForceRisks: forceRisks(v), Obstacles: Obstacles(v, statuses), Status: Status{
 		Cluster: v.Spec.Name, Epoch: rec.Epoch, Primary: rec.Primary, Paused: v.Paused(),
-		Sync: append([]string{}, rec.Sync...), Problems: []string{}, Warnings: []string{}, Alerts: Alerts(v, bulletins), Jobs: bulletins.Jobs(),
+		Sync: append([]string{}, rec.Sync...), Problems: []string{}, Warnings: []string{}, Alerts: Alerts(v, statuses), Jobs: statuses.Jobs(),
 	}}
 
 	for _, name := range v.Spec.Names() {
-		bulletin, answers := bulletins[name]
+		reported, answers := statuses[name]
 		node := Node{Name: name, Address: v.Spec.Nodes[name].Address, Role: role(v, name), State: Unreachable}
 		if v.Drained(name) {
 			node.State = Drained
 		} else if answers {
-			node.State = state(v, node.Role, bulletin, primary.Server.Senders[name])
+			node.State = state(v, node.Role, reported, primary.Server.Senders[name])
 		}
 		if sender, ok := primary.Server.Senders[name]; ok && answers {
 			node.LagBytes = new(sender.Replayed.Behind(primary.Server.Flushed))
@@ -108,11 +108,11 @@ func Summarize(v decide.View, bulletins peer.Bulletins) Report {
 		r.Nodes = append(r.Nodes, node)
 		r.Writable = r.Writable || node.State == Serving && acknowledges(primary)
 
-		if problems := nodeProblems(node, bulletin, bulletins[v.Name].Digest); len(problems) > 0 {
+		if problems := nodeProblems(node, reported, statuses[v.Name].Digest); len(problems) > 0 {
 			r.Problems, r.AtFault = append(r.Problems, problems...), append(r.AtFault, name)
 		}
-		r.Faults = append(r.Faults, bulletin.Faults...)
-		for _, warning := range bulletin.Warnings {
+		r.Faults = append(r.Faults, reported.Faults...)
+		for _, warning := range reported.Warnings {
 			r.Warnings = append(r.Warnings, name+": "+warning)
 		}
 	}
@@ -138,7 +138,7 @@ func role(v decide.View, name string) string {
 var busyStates = map[decide.Action]string{
 	decide.Initialize: "initializing", decide.Clone: "cloning", decide.Rewind: "rewinding",
 	decide.Promote: "promoting", decide.Stop: "stopping", decide.Halt: "stopping", decide.Checksum: "checksumming",
-	decide.Mend: "mending", decide.Renew: "initializing",
+	decide.RepairPages: "mending", decide.Reinitialize: "initializing",
 }
 
 // Busy reports whether a node in that state is at work that may rightly take long.
@@ -146,7 +146,7 @@ func Busy(state string) bool {
 	return state == "catching up" || state == string(decide.Starting) || slices.Contains(slices.Collect(maps.Values(busyStates)), state)
 }
 
-func state(v decide.View, role string, b peer.Bulletin, sender decide.Sender) string {
+func state(v decide.View, role string, b peer.NodeStatus, sender decide.Sender) string {
 	switch server := b.Server; {
 	case busyStates[b.Busy] != "":
 		return busyStates[b.Busy]
@@ -156,7 +156,7 @@ func state(v decide.View, role string, b peer.Bulletin, sender decide.Sender) st
 		return string(server.Phase)
 	case role == "witness" && !v.WitnessAnswers:
 		return Unreachable
-	case role == "witness" && !v.Witnessed.Exists():
+	case role == "witness" && !v.WitnessRecord.Exists():
 		return "seeding"
 	case role == "witness":
 		return Ready
@@ -179,12 +179,12 @@ func state(v decide.View, role string, b peer.Bulletin, sender decide.Sender) st
 	}
 }
 
-func acknowledges(primary peer.Bulletin) bool {
+func acknowledges(primary peer.NodeStatus) bool {
 	required := primary.Server.Required
 	return len(required) == 0 || slices.ContainsFunc(required, func(name string) bool { return primary.Server.Senders[name].Streaming })
 }
 
-func nodeProblems(node Node, b peer.Bulletin, digest string) []string {
+func nodeProblems(node Node, b peer.NodeStatus, digest string) []string {
 	var problems []string
 	add := func(format string, args ...any) { problems = append(problems, fmt.Sprintf(format, args...)) }
 	switch working := node.State == Serving || node.State == Streaming || node.State == Ready; {
@@ -221,8 +221,8 @@ func clusterProblems(v decide.View, s Status) []string {
 			problems = append(problems, node.Name+" is not synchronous yet.")
 		}
 	}
-	if rec := v.State.Record; rec.Handover != "" {
-		problems = append(problems, "A "+rec.DescribeHandover()+" is under way.")
+	if rec := v.State.Record; rec.SwitchoverTo != "" {
+		problems = append(problems, "A "+rec.DescribeSwitchover()+" is under way.")
 	} else if rec.Token != "" {
 		problems = append(problems, rec.Token+" holds the maintenance token, so no other node restarts.")
 	}

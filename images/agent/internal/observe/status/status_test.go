@@ -13,9 +13,9 @@ import (
 	"pgkeel/agent/internal/ops/job"
 )
 
-func summarize(change func(*record.Record, peer.Bulletins)) Report {
+func summarize(change func(*record.Record, peer.NodeStatuses)) Report {
 	rec := record.Record{Version: 4, Epoch: 2, Primary: "pg1", Sync: []string{"pg2"}}
-	bulletins := peer.Bulletins{
+	statuses := peer.NodeStatuses{
 		"pg1": {Report: decide.Report{State: decide.State{Admit: true}, Server: decide.Server{
 			Phase: decide.Running, Flushed: 50000, Required: []string{"pg2"},
 			Senders: map[string]decide.Sender{"pg2": {Streaming: true, Replayed: 9040}},
@@ -23,53 +23,53 @@ func summarize(change func(*record.Record, peer.Bulletins)) Report {
 		"pg2":     {Report: decide.Report{Server: decide.Server{Phase: decide.Running, Standby: true, Streaming: true}}},
 		"witness": {Report: decide.Report{Server: decide.Server{Phase: decide.Running}}},
 	}
-	change(&rec, bulletins)
+	change(&rec, statuses)
 	return Summarize(decide.View{
-		Name: "witness", Report: decide.Report{State: decide.State{Record: rec}}, Witnessed: rec, WitnessAnswers: true,
+		Name: "witness", Report: decide.Report{State: decide.State{Record: rec}}, WitnessRecord: rec, WitnessAnswers: true,
 		Spec: spec.Spec{Name: "orders", Nodes: map[string]spec.Node{
 			"pg1": {Kind: "data", Address: "10.0.0.11"}, "pg2": {Kind: "data", Address: "10.0.0.12"}, "witness": {Kind: "witness", Address: "10.0.0.20"},
 		}},
-	}, bulletins)
+	}, statuses)
 }
 
 func TestAHealthyTable(t *testing.T) {
-	report := summarize(func(*record.Record, peer.Bulletins) {})
-	assert.Equal(t, ExitHealthy, report.ExitCode())
+	node := summarize(func(*record.Record, peer.NodeStatuses) {})
+	assert.Equal(t, ExitHealthy, node.ExitCode())
 	assert.Equal(t, `Cluster orders is healthy (epoch 2)
 
 NODE      ADDRESS     ROLE      STATE       SYNC   LAG
 pg1       10.0.0.11   primary   serving     -      -
 pg2       10.0.0.12   standby   streaming   yes    40 kB
 witness   10.0.0.20   witness   ready       -      -
-`, report.Table())
+`, node.Table())
 }
 
 func TestAlertsGoByTheLatestRunOnAnyNode(t *testing.T) {
-	ran := func(b peer.Bulletins, node string, at int64, failed bool) {
-		bulletin := b[node]
-		bulletin.Jobs = map[job.Name]job.Outcome{job.Dump: {Started: time.Unix(at, 0), Failed: failed, Summary: "Words."}}
-		b[node] = bulletin
+	ran := func(b peer.NodeStatuses, node string, at int64, failed bool) {
+		reported := b[node]
+		reported.Jobs = map[job.Name]job.Outcome{job.Dump: {Started: time.Unix(at, 0), Failed: failed, Summary: "Words."}}
+		b[node] = reported
 	}
-	mended := summarize(func(_ *record.Record, b peer.Bulletins) { ran(b, "pg1", 1, true); ran(b, "pg2", 2, false) })
+	mended := summarize(func(_ *record.Record, b peer.NodeStatuses) { ran(b, "pg1", 1, true); ran(b, "pg2", 2, false) })
 	assert.Empty(t, mended.Alerts)
 
-	broken := summarize(func(_ *record.Record, b peer.Bulletins) { ran(b, "pg1", 3, true); ran(b, "pg2", 2, false) })
+	broken := summarize(func(_ *record.Record, b peer.NodeStatuses) { ran(b, "pg1", 3, true); ran(b, "pg2", 2, false) })
 	assert.Contains(t, broken.Table(), "Alerts:\n  - The last dump failed. Words.")
 	assert.True(t, broken.Healthy)
 }
 
 func TestExitCodesAndProblems(t *testing.T) {
-	paused := summarize(func(rec *record.Record, _ peer.Bulletins) { rec.Paused = true })
+	paused := summarize(func(rec *record.Record, _ peer.NodeStatuses) { rec.Paused = true })
 	assert.Equal(t, ExitDegraded, paused.ExitCode())
 	assert.Equal(t, []string{PausedProblem}, paused.Problems)
 
-	down := summarize(func(_ *record.Record, bulletins peer.Bulletins) { delete(bulletins, "pg1") })
+	down := summarize(func(_ *record.Record, statuses peer.NodeStatuses) { delete(statuses, "pg1") })
 	assert.Equal(t, ExitDown, down.ExitCode())
 	assert.Contains(t, down.Problems, "pg1 does not answer.")
 	assert.Contains(t, down.AtFault, "pg1")
 
-	blocked := summarize(func(_ *record.Record, bulletins peer.Bulletins) {
-		delete(bulletins["pg1"].Server.Senders, "pg2")
+	blocked := summarize(func(_ *record.Record, statuses peer.NodeStatuses) {
+		delete(statuses["pg1"].Server.Senders, "pg2")
 	})
 	assert.Equal(t, ExitDown, blocked.ExitCode(), "a primary whose commits block takes no writes")
 }

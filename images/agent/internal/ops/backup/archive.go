@@ -95,12 +95,12 @@ func Push(ctx context.Context, c spec.Config, name string) error {
 }
 
 func (r Repository) push(ctx context.Context, name string) error {
-	const patience = time.Minute
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	const timeout = time.Minute
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	_, err := r.run(ctx, "archive-push", "--pg1-path="+paths.Data, filepath.Join(walDir, name))
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return fmt.Errorf("%s did not take %s within %s", r, name, patience)
+		return fmt.Errorf("%s did not take %s within %s", r, name, timeout)
 	}
 	if exitedWith(err, archiveHasOtherContent) {
 		// A deposed primary went on writing in the segment where its timeline was left. No restore reads that part.
@@ -162,7 +162,7 @@ func awaitObstacle(ctx context.Context, c spec.Config) error {
 		// A shutdown waits for this command, and in a switchover so do the clients.
 		if since, stopping := isStopping(); stopping {
 			state, _ := disk.Load[decide.State](paths.State)
-			if state.Record.Handover != "" || isStandby() || time.Since(since) > lastChance {
+			if state.Record.SwitchoverTo != "" || isStandby() || time.Since(since) > lastChance {
 				return ErrLeft
 			}
 		}

@@ -33,7 +33,7 @@ func (r Repository) Drill(ctx context.Context, progress Progress) (summary strin
 	if err := os.RemoveAll(DrillSpace); err != nil {
 		return "", err
 	}
-	err = disk.WhileRoomLasts(ctx, paths.DataDisk, func(ctx context.Context) error {
+	err = disk.WhileSpaceLasts(ctx, paths.DataDisk, func(ctx context.Context) error {
 		return r.restore(ctx, held, backup, DrillSpace, time.Time{}, progress, func(server *scratch) error {
 			progress("checking every table and index with pg_amcheck")
 			_, err := program.Run(ctx, "pg_amcheck", "--host", server.home, fmt.Sprint("--port=", scratchPort), "--all", "--install-missing",

@@ -74,11 +74,11 @@ func (r Repository) Take(ctx context.Context, primary string, full bool, progres
 // createStanza needs the lock that each push of WAL takes. A busy archiver hardly lets go of it, but one
 // that finds no stanza rests between its tries.
 func (r Repository) createStanza(ctx context.Context, primary string, progress Progress) error {
-	const patience = time.Minute
+	const timeout = time.Minute
 	progress = progress.sparse()
 	for began := time.Now(); ; {
 		_, err := r.run(ctx, r.against(primary, "stanza-create")...)
-		if !exitedWith(err, lockIsHeld) || time.Since(began) > patience {
+		if !exitedWith(err, lockIsHeld) || time.Since(began) > timeout {
 			return err
 		}
 		progress("waiting for another pgBackRest to release the repository")

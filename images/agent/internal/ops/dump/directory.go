@@ -20,14 +20,14 @@ const (
 	unfinished = ".unfinished-"
 )
 
-// shelf is a folder of dumps. Only from pgkeel's own is anything removed.
-type shelf struct {
+// directory is a folder of dumps. Only from pgkeel's own is anything removed.
+type directory struct {
 	dir string
 	own bool
 }
 
 // begin returns an empty folder that only postgres can enter.
-func (s shelf) begin() (draft string, err error) {
+func (s directory) begin() (draft string, err error) {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return "", err
 	}
@@ -49,7 +49,7 @@ func (s shelf) begin() (draft string, err error) {
 }
 
 // finish gives the draft its name once all of it is on disk. Only then do the oldest dumps go.
-func (s shelf) finish(draft string, kept int) (path string, err error) {
+func (s directory) finish(draft string, kept int) (path string, err error) {
 	name := strings.TrimPrefix(filepath.Base(draft), unfinished)
 	path = filepath.Join(s.dir, name)
 	if err := disk.SyncAll(draft); err != nil {
@@ -73,7 +73,7 @@ func (s shelf) finish(draft string, kept int) (path string, err error) {
 }
 
 // removable lists the wanted names in order.
-func (s shelf) removable(wanted func(name string) bool) (names []string) {
+func (s directory) removable(wanted func(name string) bool) (names []string) {
 	if !s.own {
 		return nil
 	}

@@ -9,20 +9,20 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func stocked(t *testing.T, own bool, names ...string) shelf {
+func directoryWith(t *testing.T, own bool, names ...string) directory {
 	t.Helper()
-	s := shelf{dir: t.TempDir(), own: own}
+	s := directory{dir: t.TempDir(), own: own}
 	for _, name := range names {
 		require.NoError(t, os.MkdirAll(filepath.Join(s.dir, name, "app.dump"), 0o700))
 	}
 	return s
 }
 
-func (s shelf) names() []string {
-	return shelf{s.dir, true}.removable(func(string) bool { return true })
+func (s directory) names() []string {
+	return directory{s.dir, true}.removable(func(string) bool { return true })
 }
 
-func (s shelf) addAndKeepOne(t *testing.T) string {
+func (s directory) addAndKeepOne(t *testing.T) string {
 	t.Helper()
 	draft, err := s.begin()
 	require.NoError(t, err)
@@ -32,7 +32,7 @@ func (s shelf) addAndKeepOne(t *testing.T) string {
 }
 
 func TestOldDumpsGoOnlyOnceTheNewOneIsWhole(t *testing.T) {
-	s := stocked(t, true, "20010101T000000Z", "20020101T000000Z", unfinished+"20030101T000000Z", "before-upgrade")
+	s := directoryWith(t, true, "20010101T000000Z", "20020101T000000Z", unfinished+"20030101T000000Z", "before-upgrade")
 	draft, err := s.begin()
 	require.NoError(t, err)
 	assert.Equal(t, []string{filepath.Base(draft), "20010101T000000Z", "20020101T000000Z", "before-upgrade"}, s.names())
@@ -43,13 +43,13 @@ func TestOldDumpsGoOnlyOnceTheNewOneIsWhole(t *testing.T) {
 }
 
 func TestTheNewDumpOutlastsOneFromTheFuture(t *testing.T) {
-	s := stocked(t, true, "29990101T000000Z")
+	s := directoryWith(t, true, "29990101T000000Z")
 	name := s.addAndKeepOne(t)
 	assert.Equal(t, []string{name}, s.names())
 }
 
 func TestAnotherFolderLosesNothing(t *testing.T) {
-	s := stocked(t, false, unfinished+"20030101T000000Z", "20010101T000000Z")
+	s := directoryWith(t, false, unfinished+"20030101T000000Z", "20010101T000000Z")
 	want := append(s.names(), s.addAndKeepOne(t), s.addAndKeepOne(t), s.addAndKeepOne(t))
 	assert.Equal(t, want, s.names())
 }

@@ -23,8 +23,8 @@ import (
 	"pgkeel/agent/internal/service/postgres"
 )
 
-// patience is how long a dump waits for replay to catch up, or for a lock.
-const patience = 5 * time.Minute
+// timeout is how long a dump waits for replay to catch up, or for a lock.
+const timeout = 5 * time.Minute
 
 // Options are the command's flags.
 type Options struct {
@@ -52,8 +52,8 @@ func Run(ctx context.Context, c spec.Config, options Options) (summary string, e
 	}
 	defer func() { err = errors.Join(err, release(context.WithoutCancel(ctx), c)) }()
 
-	shelf := shelf{dir: d.To, own: d.To == paths.Dumps}
-	draft, err := shelf.begin()
+	dumps := directory{dir: d.To, own: d.To == paths.Dumps}
+	draft, err := dumps.begin()
 	if err != nil {
 		return "", fmt.Errorf("the user postgres cannot begin a dump on %s: %w", c.Self, err)
 	}
@@ -66,7 +66,7 @@ func Run(ctx context.Context, c spec.Config, options Options) (summary string, e
 		return "", errors.Join(err, discard(draft))
 	}
 	size, _ := measure(draft)
-	path, err := shelf.finish(draft, c.Maintenance.DumpsKept)
+	path, err := dumps.finish(draft, c.Maintenance.DumpsKept)
 	if err != nil {
 		return "", err
 	}
@@ -140,18 +140,18 @@ func (d *dumper) database(ctx context.Context, name, dir string) error {
 
 func (d *dumper) pgDump(ctx context.Context, name, dir string) error {
 	const every = 5 * time.Second
-	told := time.Now()
+	logged := time.Now()
 	progress := func(context.Context) error {
-		if time.Since(told) >= every {
+		if time.Since(logged) >= every {
 			size, files := measure(dir)
 			log.Printf("%q: %.0f MB in %d files so far.", name, size, files)
-			told = time.Now()
+			logged = time.Now()
 		}
 		return nil
 	}
 	return watched(ctx, progress, func(ctx context.Context) error {
 		_, err := program.Run(ctx, "pg_dump", "--format=directory", fmt.Sprint("--jobs=", d.Jobs), "--file="+dir,
-			fmt.Sprint("--lock-wait-timeout=", patience.Milliseconds()), "--dbname="+d.conninfo(name))
+			fmt.Sprint("--lock-wait-timeout=", timeout.Milliseconds()), "--dbname="+d.conninfo(name))
 		return err
 	})
 }

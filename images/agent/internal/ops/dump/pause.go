@@ -100,7 +100,7 @@ func (d *dumper) harmless() func(context.Context) error {
 		if err == nil && watch.stalls(now, received) {
 			return errStall
 		}
-		return d.hasRoom()
+		return d.checkSpace()
 	}
 }
 

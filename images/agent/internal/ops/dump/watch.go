@@ -14,8 +14,8 @@ import (
 	"pgkeel/agent/internal/service/postgres"
 )
 
-// glance is the pause between two checks.
-const glance = 100 * time.Millisecond
+// pollInterval is the pause between two checks.
+const pollInterval = 100 * time.Millisecond
 
 var errRoles = errors.New("the dump gave way to a failover or a switchover; run it again")
 
@@ -36,7 +36,7 @@ func watched(ctx context.Context, check, work func(context.Context) error) error
 				return cmp.Or(check(ctx), err)
 			}
 			return err
-		case <-time.After(glance):
+		case <-time.After(pollInterval):
 		}
 		if err := check(ctx); err != nil {
 			stop()
@@ -49,16 +49,16 @@ func watched(ctx context.Context, check, work func(context.Context) error) error
 // until repeats a check until it has no objection, and returns the last one once its patience is over.
 func until(ctx context.Context, check func() (objection string, err error)) error {
 	const every = 5 * time.Second
-	for began, told := time.Now(), time.Now(); ctx.Err() == nil; time.Sleep(glance / 5) {
+	for began, logged := time.Now(), time.Now(); ctx.Err() == nil; time.Sleep(pollInterval / 5) {
 		objection, err := check()
 		switch {
 		case err != nil || objection == "":
 			return err
-		case time.Since(began) > patience:
-			return fmt.Errorf("gave up after %s: %s", patience, objection)
-		case time.Since(told) > every:
+		case time.Since(began) > timeout:
+			return fmt.Errorf("gave up after %s: %s", timeout, objection)
+		case time.Since(logged) > every:
 			log.Printf("Waiting, since %s.", objection)
-			told = time.Now()
+			logged = time.Now()
 		}
 	}
 	return ctx.Err()
@@ -77,7 +77,7 @@ func (d *dumper) mayGoOn(ctx context.Context) error {
 	if !onDataDisk(d.To) {
 		return nil
 	}
-	return d.hasRoom()
+	return d.checkSpace()
 }
 
 // upstream is empty on a node that is fenced or promoted.
@@ -87,8 +87,8 @@ func (d *dumper) upstream(ctx context.Context) (string, error) {
 	return postgres.UpstreamOf(d.config, conninfo), err
 }
 
-func (d *dumper) hasRoom() error {
-	if err := disk.CheckRoom(paths.DataDisk); err != nil {
+func (d *dumper) checkSpace() error {
+	if err := disk.CheckFreeSpace(paths.DataDisk); err != nil {
 		return fmt.Errorf("%w: remove old dumps on %s, grow the disk, or name another with --to", err, d.config.Self)
 	}
 	return nil

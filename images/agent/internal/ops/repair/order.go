@@ -21,30 +21,30 @@ type Order struct {
 const failureFile = paths.Run + "/repair-failure"
 
 // The action is in the name, since the agent looks for an order all the time.
-func orderFile(action decide.Action) string {
-	return paths.Run + "/repair-" + string(action) + ".json"
+func orderFile(how decide.Action) string {
+	return paths.Run + "/repair-" + string(how) + ".json"
 }
 
 // Place hands the order to the agent.
-func (o Order) Place(action decide.Action) error {
+func (o Order) Place(how decide.Action) error {
 	if err := os.RemoveAll(failureFile); err != nil {
 		return err
 	}
-	return disk.Save(orderFile(action), o)
+	return disk.Save(orderFile(how), o)
 }
 
 // Ordered returns the action that has yet to be carried out, if any.
 func Ordered() decide.Action {
-	for _, action := range []decide.Action{decide.Mend, decide.Clone, decide.Renew} {
-		if _, err := os.Stat(orderFile(action)); err == nil {
-			return action
+	for _, how := range []decide.Action{decide.RepairPages, decide.Clone, decide.Reinitialize} {
+		if _, err := os.Stat(orderFile(how)); err == nil {
+			return how
 		}
 	}
 	return ""
 }
 
 // Withdraw takes an order back. Work that has begun goes on.
-func Withdraw(action decide.Action) error { return os.RemoveAll(orderFile(action)) }
+func Withdraw(how decide.Action) error { return os.RemoveAll(orderFile(how)) }
 
 // Failure returns why the agent gave the last order up, if it did.
 func Failure() error {
@@ -55,23 +55,23 @@ func Failure() error {
 }
 
 // carryOut tries once: an order that stayed would keep the server from starting.
-func carryOut(action decide.Action, work func(Order) error) error {
-	order, err := disk.Load[Order](orderFile(action))
+func carryOut(how decide.Action, work func(Order) error) error {
+	order, err := disk.Load[Order](orderFile(how))
 	if err == nil {
 		err = work(order)
 	}
 	if err != nil {
 		err = errors.Join(err, os.WriteFile(failureFile, []byte(err.Error()), 0o600))
 	}
-	return errors.Join(err, Withdraw(action))
+	return errors.Join(err, Withdraw(how))
 }
 
-// Mend carries out the order to patch the stopped server's pages.
-func Mend() error {
-	return carryOut(decide.Mend, func(o Order) error { return newKeep().patch(o.Patches) })
+// ApplyPatches carries out the order to patch the stopped server's pages.
+func ApplyPatches() error {
+	return carryOut(decide.RepairPages, func(o Order) error { return newQuarantine().patch(o.Patches) })
 }
 
 // SetAside keeps the damaged files of an order to replace all the data, if there is such an order.
-func SetAside(action decide.Action) error {
-	return carryOut(action, func(o Order) error { return newKeep().link(o.Files) })
+func SetAside(how decide.Action) error {
+	return carryOut(how, func(o Order) error { return newQuarantine().link(o.Files) })
 }

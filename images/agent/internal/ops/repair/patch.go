@@ -85,10 +85,10 @@ func stillDamaged(found []verify.Damage) (map[string][]Patch, error) {
 }
 
 // patch mends each file in a copy, which then changes places with the damaged one.
-func (k keep) patch(patches []Patch) error {
+func (q quarantine) patch(patches []Patch) error {
 	byFile := map[page.File][]Patch{}
 	for _, patch := range patches {
-		own, _, err := k.data.Look(patch.At)
+		own, _, err := q.data.Look(patch.At)
 		switch {
 		case err != nil:
 			return err
@@ -101,9 +101,9 @@ func (k keep) patch(patches []Patch) error {
 		}
 	}
 	for file, patches := range byFile {
-		err := k.exchange(file, func(mended *os.File) error {
+		err := q.exchange(file, func(repaired *os.File) error {
 			for _, patch := range patches {
-				if _, err := mended.WriteAt(patch.Clean, patch.At.Offset()); err != nil {
+				if _, err := repaired.WriteAt(patch.Clean, patch.At.Offset()); err != nil {
 					return err
 				}
 			}

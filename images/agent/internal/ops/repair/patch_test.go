@@ -40,14 +40,14 @@ func TestAPatchReplacesOnlyTheDamageThatWasFound(t *testing.T) {
 		"a copy that is not clean":  {onDisk: broken, offered: rewritten, want: broken, refused: true},
 		"a copy that is only zeros": {onDisk: broken, offered: make(page.Page, page.Size), want: broken, refused: true},
 	} {
-		k := keep{data: page.Dir(t.TempDir()), dir: page.Dir(t.TempDir())}
-		require.NoError(t, os.MkdirAll(filepath.Dir(k.data.Path(file)), 0o700))
-		require.NoError(t, os.WriteFile(k.data.Path(file), c.onDisk, 0o600))
+		q := quarantine{data: page.Dir(t.TempDir()), dir: page.Dir(t.TempDir())}
+		require.NoError(t, os.MkdirAll(filepath.Dir(q.data.Path(file)), 0o700))
+		require.NoError(t, os.WriteFile(q.data.Path(file), c.onDisk, 0o600))
 
-		err := k.patch([]Patch{{At: page.Place{File: file}, Damaged: broken, Clean: c.offered}})
+		err := q.patch([]Patch{{At: page.Place{File: file}, Damaged: broken, Clean: c.offered}})
 		assert.Equal(t, c.refused, err != nil, "%s: %v", name, err)
-		now, _ := os.ReadFile(k.data.Path(file))
-		kept, _ := os.ReadFile(k.dir.Path(file))
+		now, _ := os.ReadFile(q.data.Path(file))
+		kept, _ := os.ReadFile(q.dir.Path(file))
 		assert.True(t, bytes.Equal(c.want, now) && bytes.Equal(c.kept, kept), name)
 	}
 }

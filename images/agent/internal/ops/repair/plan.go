@@ -46,7 +46,7 @@ func Plan(cluster spec.Spec, now status.Status, reports []verify.Report) ([]Step
 				return nil, fmt.Errorf("the witness's record is restored from all data nodes, and %s does not answer: bring it back first", name)
 			}
 		}
-		steps = append(steps, Step{witness, decide.Renew})
+		steps = append(steps, Step{witness, decide.Reinitialize})
 	}
 
 	source := now.Primary
@@ -55,7 +55,7 @@ func Plan(cluster spec.Spec, now status.Status, reports []verify.Report) ([]Step
 			return nil, p.refusal(now.Primary)
 		}
 		if slices.Contains(damaged, source) {
-			steps = append(steps, Step{source, decide.Mend})
+			steps = append(steps, Step{source, decide.RepairPages})
 		}
 		steps = append(steps, Step{source, TakeOver})
 	}
@@ -64,8 +64,8 @@ func Plan(cluster spec.Spec, now status.Status, reports []verify.Report) ([]Step
 	for _, name := range damaged {
 		switch {
 		case name == source:
-		case p.mendable(name):
-			up = append(up, Step{name, decide.Mend})
+		case p.patchable(name):
+			up = append(up, Step{name, decide.RepairPages})
 		case p.reports[source].Unchecked != "" || p.wouldZero(name):
 			return nil, p.refusal(name)
 		case p.runs(name):
@@ -84,7 +84,7 @@ func (p planner) runs(name string) bool {
 
 // successor is a standby that is clean, or else one that can be made so. It is empty if there is none.
 func (p planner) successor() string {
-	for _, fit := range []func(string) bool{func(name string) bool { return p.reports[name].Clean() }, p.mendable} {
+	for _, fit := range []func(string) bool{func(name string) bool { return p.reports[name].Clean() }, p.patchable} {
 		for _, name := range p.status.Sync {
 			if p.runs(name) && fit(name) {
 				return name
@@ -94,8 +94,8 @@ func (p planner) successor() string {
 	return ""
 }
 
-// mendable reports whether single pages can make the node clean. It must run, to show by its WAL that they fit.
-func (p planner) mendable(name string) bool {
+// patchable reports whether single pages can make the node clean. It must run, to show by its WAL that they fit.
+func (p planner) patchable(name string) bool {
 	report, count := p.reports[name], 0
 	for _, damage := range report.Damage {
 		count += len(damage.Blocks)

@@ -31,7 +31,7 @@ func blamed(log string) (places []page.Place) {
 
 // PostMortem keeps the file that a standby has just died of, and returns the news, if there is any.
 // It must come before the next start, whose replay will as a rule write a whole page over the damaged one.
-func PostMortem(ctx context.Context, c spec.Config, log string) (news string, err error) {
+func PostMortem(ctx context.Context, c spec.Config, log string) (finding string, err error) {
 	for _, at := range slices.Backward(blamed(log)) {
 		own, flaw, err := data.Look(at)
 		if err != nil {
@@ -39,9 +39,9 @@ func PostMortem(ctx context.Context, c spec.Config, log string) (news string, er
 		} else if flaw == page.Sound || keptAlready(at, own) {
 			continue
 		}
-		k := newKeep()
-		fate := "The damaged file is kept as " + k.dir.Path(at.File)
-		if err = k.duplicate(at.File); err != nil {
+		q := newQuarantine()
+		fate := "The damaged file is kept as " + q.dir.Path(at.File)
+		if err = q.duplicate(at.File); err != nil {
 			fate = "The damaged file could not be kept: " + err.Error()
 		}
 		found := []verify.Damage{{File: at.File}}
@@ -54,7 +54,7 @@ func PostMortem(ctx context.Context, c spec.Config, log string) (news string, er
 
 // keptAlready keeps a standby that dies again and again from filling its disk.
 func keptAlready(at page.Place, own page.Page) bool {
-	return slices.ContainsFunc(Kept(), func(dir string) bool {
+	return slices.ContainsFunc(Quarantined(), func(dir string) bool {
 		kept, _, err := page.Dir(dir).Look(at)
 		return err == nil && len(kept) > 0 && bytes.Equal(kept, own)
 	})

@@ -19,26 +19,26 @@ import (
 
 const data page.Dir = paths.Data
 
-// keep is a directory for the damaged files of one occasion. Only a human removes it.
-type keep struct{ data, dir page.Dir }
+// quarantine is a directory for the damaged files of one occasion. Only a human removes it.
+type quarantine struct{ data, dir page.Dir }
 
-func newKeep() keep {
-	return keep{data, page.Dir(filepath.Join(paths.Damaged, time.Now().UTC().Format("20060102T150405.000Z")))}
+func newQuarantine() quarantine {
+	return quarantine{data, page.Dir(filepath.Join(paths.Damaged, time.Now().UTC().Format("20060102T150405.000Z")))}
 }
 
-// Kept returns the directories of all occasions, the oldest first.
-func Kept() []string {
+// Quarantined returns the directories of all occasions, the oldest first.
+func Quarantined() []string {
 	dirs, _ := filepath.Glob(paths.Damaged + "/*") // fails only for a bad pattern
 	return dirs
 }
 
 // link keeps the files of a data directory that is about to go. It reads nothing, and takes no room.
-func (k keep) link(files []page.File) error {
+func (q quarantine) link(files []page.File) error {
 	for _, file := range files {
-		if _, err := os.Stat(k.data.Path(file)); errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Stat(q.data.Path(file)); errors.Is(err, fs.ErrNotExist) {
 			continue // dropped meanwhile
 		}
-		if err := k.put(file, func(kept string) error { return os.Link(k.data.Path(file), kept) }); err != nil {
+		if err := q.put(file, func(kept string) error { return os.Link(q.data.Path(file), kept) }); err != nil {
 			return err
 		}
 	}
@@ -46,24 +46,24 @@ func (k keep) link(files []page.File) error {
 }
 
 // duplicate keeps a file that stays in use.
-func (k keep) duplicate(file page.File) error {
-	return k.viaCopy(file, func(*os.File) error { return nil })
+func (q quarantine) duplicate(file page.File) error {
+	return q.viaCopy(file, func(*os.File) error { return nil })
 }
 
 // exchange keeps a file, and puts an edited copy in its place. The data directory changes in one
 // step, so an interruption leaves it with the one or the other.
-func (k keep) exchange(file page.File, edit func(*os.File) error) error {
-	return k.viaCopy(file, func(draft *os.File) error {
+func (q quarantine) exchange(file page.File, edit func(*os.File) error) error {
+	return q.viaCopy(file, func(draft *os.File) error {
 		if err := errors.Join(edit(draft), draft.Sync()); err != nil {
 			return err
 		}
-		return unix.Renameat2(unix.AT_FDCWD, draft.Name(), unix.AT_FDCWD, k.data.Path(file), unix.RENAME_EXCHANGE)
+		return unix.Renameat2(unix.AT_FDCWD, draft.Name(), unix.AT_FDCWD, q.data.Path(file), unix.RENAME_EXCHANGE)
 	})
 }
 
-func (k keep) viaCopy(file page.File, then func(draft *os.File) error) error {
-	return k.put(file, func(kept string) error {
-		original, err := os.Open(k.data.Path(file))
+func (q quarantine) viaCopy(file page.File, then func(draft *os.File) error) error {
+	return q.put(file, func(kept string) error {
+		original, err := os.Open(q.data.Path(file))
 		if err != nil {
 			return err
 		}
@@ -83,8 +83,8 @@ func (k keep) viaCopy(file page.File, then func(draft *os.File) error) error {
 	})
 }
 
-func (k keep) put(file page.File, create func(kept string) error) error {
-	kept := k.dir.Path(file)
+func (q quarantine) put(file page.File, create func(kept string) error) error {
+	kept := q.dir.Path(file)
 	err := os.MkdirAll(filepath.Dir(kept), 0o700)
 	if err == nil {
 		err = create(kept)

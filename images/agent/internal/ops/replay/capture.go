@@ -76,7 +76,7 @@ func (r Recording) write(ctx context.Context, manifest *Manifest) (err error) {
 			err = errors.Join(err, os.RemoveAll(r.Dir))
 		}
 	}()
-	if err := r.room(0); err != nil {
+	if err := r.checkSpace(0); err != nil {
 		return err
 	}
 	file, err := os.OpenFile(filepath.Join(r.Dir, scriptFile), os.O_RDWR|os.O_CREATE, 0o600)
@@ -120,7 +120,7 @@ func (r Recording) follow(ctx context.Context, feed io.Reader, script *script) (
 			early, ended = "the agent stopped", true
 		case script.size >= min(checked+Megabyte, r.MaxSize):
 			checked = script.size
-			if err := r.room(script.size); err != nil {
+			if err := r.checkSpace(script.size); err != nil {
 				early, ended = err.Error(), true
 			}
 		}
@@ -141,10 +141,10 @@ func (r Recording) follow(ctx context.Context, feed io.Reader, script *script) (
 	}
 }
 
-// room refuses to let a capture of that size grow.
-func (r Recording) room(size int64) error {
+// checkSpace refuses to let a capture of that size grow.
+func (r Recording) checkSpace(size int64) error {
 	if size >= r.MaxSize {
 		return fmt.Errorf("it reached --max-mb, which is %d", r.MaxSize/Megabyte)
 	}
-	return disk.CheckRoom(r.Dir)
+	return disk.CheckFreeSpace(r.Dir)
 }

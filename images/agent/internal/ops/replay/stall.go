@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	glance = 2 * time.Millisecond
+	pollInterval = 2 * time.Millisecond
 	// settle is how long pgreplay must have polled for one item. It is in CPU time, which does not
 	// pass while a busy machine keeps pgreplay from sending.
 	settle = 5 * time.Millisecond
@@ -48,12 +48,12 @@ type watcher struct {
 func (w *watcher) watch(ctx context.Context, ended <-chan struct{}) error {
 	var position int64
 	var lastCPU time.Duration
-	patience, looked, started, shown := settle, time.Now(), time.Now(), time.Now()
+	cpuBudget, looked, started, shown := settle, time.Now(), time.Now(), time.Now()
 	for running := true; running; {
 		select {
 		case <-ended:
 			running = false
-		case <-time.After(glance):
+		case <-time.After(pollInterval):
 		}
 		// In this order, all CPU time between two readings at one offset was spent at that offset.
 		cpu, gone := cpuTime(w.pid)
@@ -63,10 +63,10 @@ func (w *watcher) watch(ctx context.Context, ended <-chan struct{}) error {
 		case offset != position:
 			err = w.cursor.advance(offset)
 			lastCPU, _ = cpuTime(w.pid) // the next round sees that it has ended
-			position, patience, looked, w.awaited = offset, settle, time.Now(), nil
-		case gone == nil && (spent >= patience || time.Since(looked) >= longest):
+			position, cpuBudget, looked, w.awaited = offset, settle, time.Now(), nil
+		case gone == nil && (spent >= cpuBudget || time.Since(looked) >= longest):
 			err = w.look(ctx, spent)
-			lastCPU, patience, looked = cpu, min(2*patience, longest), time.Now()
+			lastCPU, cpuBudget, looked = cpu, min(2*cpuBudget, longest), time.Now()
 		}
 		if err != nil {
 			return err

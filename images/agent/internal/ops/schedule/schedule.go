@@ -15,7 +15,7 @@ import (
 // View is what a node knows.
 type View struct {
 	decide.View
-	Bulletins peer.Bulletins
+	Statuses peer.NodeStatuses
 	// Repository is the identity of the one that the cluster backs up to.
 	Repository string
 	// Began is when the agent started, which stands in for the last run of a job that has had none.
@@ -37,7 +37,7 @@ func Due(v View) (due []job.Name) {
 		add(job.Backup, backups.Enabled && (v.came(job.Backup, backups.Schedule) || v.backupIsWanting()))
 		add(job.Verify, v.Spec.DataChecksums && v.verifyIsDue())
 	case v.Name == v.firstStandby():
-		add(job.Drill, backups.Enabled && v.came(job.Drill, backups.DrillSchedule) && v.Bulletins.Catalog().Start != "")
+		add(job.Drill, backups.Enabled && v.came(job.Drill, backups.DrillSchedule) && v.Statuses.Catalog().Start != "")
 		add(job.Dump, v.came(job.Dump, v.Spec.Maintenance.DumpSchedule))
 	}
 	return due
@@ -45,14 +45,14 @@ func Due(v View) (due []job.Name) {
 
 // settled reports whether the primary serves, with the spec that this node has.
 func (v View) settled() bool {
-	primary := v.Bulletins[v.State.Record.Primary]
-	return primary.Server.Writable() && primary.State.Admit && primary.Digest == v.Digest && v.State.Record.Handover == "" &&
-		!slices.Contains(primary.Server.Outdated, "archive_mode")
+	primary := v.Statuses[v.State.Record.Primary]
+	return primary.Server.Writable() && primary.State.Admit && primary.Digest == v.Digest && v.State.Record.SwitchoverTo == "" &&
+		!slices.Contains(primary.Server.PendingRestart, "archive_mode")
 }
 
 func (v View) came(name job.Name, schedule spec.Schedule) bool {
 	since := v.Began
-	if last, ran := v.Bulletins.Jobs()[name]; ran {
+	if last, ran := v.Statuses.Jobs()[name]; ran {
 		since = last.Started
 	}
 	return schedule.Came(since, v.Now)
@@ -63,7 +63,7 @@ func (v View) came(name job.Name, schedule spec.Schedule) bool {
 func (v View) verifyIsDue() bool {
 	const longestWait = 6 * time.Hour
 	for name := range v.Spec.Nodes {
-		if node := v.Bulletins[name]; node.Server.Phase != decide.Running || node.State.Rebuilding {
+		if node := v.Statuses[name]; node.Server.Phase != decide.Running || node.State.Rebuilding {
 			v.Now = v.Now.Add(-longestWait)
 			break
 		}
@@ -74,10 +74,10 @@ func (v View) verifyIsDue() bool {
 // backupIsWanting reports whether the repository cannot restore the present, or might not.
 func (v View) backupIsWanting() bool {
 	const retryAfter = 10 * time.Minute
-	last, primary := v.Bulletins.Jobs()[job.Backup], v.Bulletins[v.State.Record.Primary]
-	_, gap := v.Bulletins.Gap()
+	last, primary := v.Statuses.Jobs()[job.Backup], v.Statuses[v.State.Record.Primary]
+	_, gap := v.Statuses.Gap()
 	gapCanClose := (gap || v.Doubted.After(last.Started)) && primary.Archive.Error == ""
-	switch catalog := v.Bulletins.Catalog(); {
+	switch catalog := v.Statuses.Catalog(); {
 	case catalog.Repository != v.Repository:
 		return true
 	case catalog.Start == "" || gapCanClose:
@@ -92,7 +92,7 @@ func (v View) backupIsWanting() bool {
 
 func (v View) firstStandby() string {
 	for _, name := range v.Spec.DataNodes() {
-		if v.Bulletins[name].Server.Streaming {
+		if v.Statuses[name].Server.Streaming {
 			return name
 		}
 	}

@@ -17,7 +17,7 @@ import (
 // scene is a cluster at noon, whose nightly backup has run.
 type scene struct {
 	now, doubted           time.Time
-	pg1, pg2, pg3, witness peer.Bulletin
+	pg1, pg2, pg3, witness peer.NodeStatus
 	checksums              bool
 }
 
@@ -26,7 +26,7 @@ var noon = time.Date(2030, 1, 31, 12, 0, 0, 0, time.UTC)
 func (s scene) due(node string) []job.Name {
 	return Due(View{
 		Now: s.now, Began: noon.Add(-time.Hour), Repository: "ours", Doubted: s.doubted,
-		Bulletins: peer.Bulletins{"pg1": s.pg1, "pg2": s.pg2, "pg3": s.pg3, "witness": s.witness},
+		Statuses: peer.NodeStatuses{"pg1": s.pg1, "pg2": s.pg2, "pg3": s.pg3, "witness": s.witness},
 		View: decide.View{
 			Name: node, Report: decide.Report{State: decide.State{Record: record.Record{Primary: "pg1"}}},
 			Spec: spec.Spec{
@@ -65,7 +65,7 @@ func TestWhenABackupIsDue(t *testing.T) {
 		"in a new repository":             {func(s *scene) { s.witness.Catalog.Repository = "the old one" }, true},
 		"in an empty repository":          {func(s *scene) { s.witness.Catalog.Start = "" }, true},
 		"without a primary":               {func(s *scene) { s.witness.Catalog.Start, s.pg1.State.Admit = "", false }, false},
-		"before archiving is on":          {func(s *scene) { s.witness.Catalog.Start, s.pg1.Server.Outdated = "", []string{"archive_mode"} }, false},
+		"before archiving is on":          {func(s *scene) { s.witness.Catalog.Start, s.pg1.Server.PendingRestart = "", []string{"archive_mode"} }, false},
 		"right after a failure":           {failedAgo(time.Minute), false},
 		"a while after a failure":         {failedAgo(time.Hour), true},
 		"right after a failed first one":  {func(s *scene) { failedAgo(time.Second)(s); s.witness.Catalog.Start = "" }, false},
@@ -108,7 +108,7 @@ func TestAVerifyWaitsForEveryNodeButNotForEver(t *testing.T) {
 	assert.Equal(t, []job.Name{job.Verify}, running().due("witness"))
 
 	for name, change := range map[string]func(*scene){
-		"a standby is silent":          func(s *scene) { s.pg3 = peer.Bulletin{} },
+		"a standby is silent":          func(s *scene) { s.pg3 = peer.NodeStatus{} },
 		"a standby has no data yet":    func(s *scene) { s.pg2.Server = decide.Server{Phase: decide.Stopped} },
 		"a standby is to be rewound":   func(s *scene) { s.pg2.State.Rebuilding = true },
 		"the witness is being created": func(s *scene) { s.witness.Server.Phase = decide.Stopped },

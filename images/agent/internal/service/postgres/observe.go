@@ -52,7 +52,7 @@ func (s *Server) Observe(ctx context.Context, rebuilding bool) (decide.Server, e
 	if err != nil {
 		return s.inspect(ctx, rebuilding)
 	}
-	server.Outdated, server.Lowers = s.backlog.outdated, s.backlog.lowers
+	server.PendingRestart, server.LowersLimit = s.pending.settings, s.pending.lowersLimit
 	server.Log, err = wal.Read(paths.Data + "/pg_wal")
 	return server, errors.Join(err, s.floor.follow(ctx, server.Standby))
 }
@@ -63,7 +63,7 @@ func (s *Server) ask(ctx context.Context) (decide.Server, error) {
 		var old bool
 		var conninfo, required string
 		err := conn.QueryRow(ctx, observation, s.config.DataNodes()).Scan(
-			&old, &server.SystemID, &server.Standby, &conninfo, &required, &server.Streaming, &server.Drained,
+			&old, &server.SystemID, &server.Standby, &conninfo, &required, &server.Streaming, &server.ReplayDone,
 			&server.Flushed, &server.Replayed, &server.Senders, &server.Clients, &server.RepmgrPaused, &server.Checksums)
 		// Only a session that began after a reload proves that every process was told of it.
 		if err == nil && old {

@@ -15,15 +15,15 @@ import (
 // startedFile is the configuration that the running server was started with.
 const startedFile = paths.Run + "/postgresql.started"
 
-// backlog is what a reload has left for a restart.
-type backlog struct {
-	outdated []string
-	lowers   bool
+// pendingRestart is what a reload has left for a restart.
+type pendingRestart struct {
+	settings    []string
+	lowersLimit bool
 }
 
-// readBacklog counts only the settings whose text has changed since the start. PostgreSQL's own
+// readPendingRestart counts only the settings whose text has changed since the start. PostgreSQL's own
 // flag can stay up for a value that no restart would change, and the node would restart for ever.
-func readBacklog(ctx context.Context, conn *pgx.Conn, wanted conf.Settings) (b backlog, err error) {
+func readPendingRestart(ctx context.Context, conn *pgx.Conn, wanted conf.Settings) (b pendingRestart, err error) {
 	started, err := os.ReadFile(startedFile)
 	if err != nil {
 		return b, err
@@ -37,9 +37,9 @@ func readBacklog(ctx context.Context, conn *pgx.Conn, wanted conf.Settings) (b b
 		if lineOf(string(started), name) == lineOf(wanted.String(), name) {
 			return nil
 		}
-		b.outdated = append(b.outdated, name)
+		b.settings = append(b.settings, name)
 		if limit, err := strconv.Atoi(running); err == nil && limitLabels[name] != "" && below(wanted[name], limit) {
-			b.lowers = true
+			b.lowersLimit = true
 		}
 		return nil
 	})

@@ -27,8 +27,8 @@ const (
 	// ticket is used up by each start. Without it the unit refuses, so only the agent starts it.
 	ticket  = paths.Run + "/start-ticket"
 	pidFile = paths.Data + "/postmaster.pid"
-	// glance is the pause between two looks at something that takes milliseconds.
-	glance = 5 * time.Millisecond
+	// pollInterval is the pause between two looks at something that takes milliseconds.
+	pollInterval = 5 * time.Millisecond
 )
 
 // Server is the node's PostgreSQL.
@@ -43,7 +43,7 @@ type Server struct {
 	overlay  conf.Settings
 	floor    floor
 	floored  bool
-	backlog  backlog
+	pending  pendingRestart
 }
 
 // New returns the server of the configured node.
@@ -89,7 +89,7 @@ func (s *Server) Start(ctx context.Context) error {
 	if _, err := (conf.Files{ticket: "", startedFile: s.rendered.String()}).Write(); err != nil {
 		return err
 	}
-	s.backlog = backlog{}
+	s.pending = pendingRestart{}
 	return unit.Start(ctx)
 }
 
@@ -142,9 +142,9 @@ func (s *Server) Reload(ctx context.Context) error {
 		if err := reload(ctx, conn); err != nil {
 			return err
 		}
-		backlog, err := readBacklog(ctx, conn, s.rendered)
+		pending, err := readPendingRestart(ctx, conn, s.rendered)
 		if err == nil {
-			s.backlog = backlog
+			s.pending = pending
 		}
 		return err
 	})
@@ -174,14 +174,14 @@ func await(ctx context.Context, conn *pgx.Conn, query string, args ...any) error
 		if err := conn.QueryRow(ctx, query, args...).Scan(&done); err != nil || done {
 			return err
 		}
-		time.Sleep(glance)
+		time.Sleep(pollInterval)
 	}
 }
 
 // Promote ends recovery. The slots come first, to keep the WAL that the other nodes will ask for.
 func (s *Server) Promote(ctx context.Context) error {
 	return s.local.Once(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		if err := KeepSlots(ctx, conn, s.config); err != nil {
+		if err := ReconcileSlots(ctx, conn, s.config); err != nil {
 			return err
 		}
 		// pg_promote's own wait looks only every 100 ms.
@@ -192,9 +192,9 @@ func (s *Server) Promote(ctx context.Context) error {
 	})
 }
 
-// KeepSlots gives every other data node a slot, and drops those of nodes that have left the spec.
+// ReconcileSlots gives every other data node a slot, and drops those of nodes that have left the spec.
 // A slot that has lost its WAL is made anew.
-func KeepSlots(ctx context.Context, conn *pgx.Conn, c spec.Config) error {
+func ReconcileSlots(ctx context.Context, conn *pgx.Conn, c spec.Config) error {
 	var slots []string
 	for _, name := range c.DataNodes() {
 		if name != c.Self {
@@ -212,10 +212,10 @@ func KeepSlots(ctx context.Context, conn *pgx.Conn, c spec.Config) error {
 	return err
 }
 
-// Mark returns a position after which every acknowledged commit has waited for one of the
+// Barrier returns a position after which every acknowledged commit has waited for one of the
 // required standbys. A reload alone does not show that: commits learn from the checkpointer that
 // they must wait at all, and a dropped standby's sender counts until it has read the new setting.
-func (s *Server) Mark(ctx context.Context, required []string) (mark wal.LSN, err error) {
+func (s *Server) Barrier(ctx context.Context, required []string) (barrier wal.LSN, err error) {
 	if err := s.local.Once(ctx, reload); err != nil {
 		return 0, err
 	}
@@ -235,9 +235,9 @@ func (s *Server) Mark(ctx context.Context, required []string) (mark wal.LSN, err
 			WHERE sync_priority > 0 AND application_name <> ALL ($1::text[])`, required); err != nil {
 			return err
 		}
-		return conn.QueryRow(ctx, `SELECT (pg_current_wal_flush_lsn() - '0/0')::bigint`).Scan(&mark)
+		return conn.QueryRow(ctx, `SELECT (pg_current_wal_flush_lsn() - '0/0')::bigint`).Scan(&barrier)
 	})
-	return mark, err
+	return barrier, err
 }
 
 // Checkpoint makes that node write its dirty pages now.
@@ -252,8 +252,8 @@ func Checkpoint(ctx context.Context, c spec.Config, node string) error {
 const clients = `FROM pg_stat_activity WHERE backend_type = 'client backend' AND client_addr IS NOT NULL
 	AND usename NOT IN ('` + spec.RepmgrRole + `', '` + spec.PoolerRole + `')`
 
-// Dismiss ends the clients' sessions. It never cancels: a cancelled commit reports success.
-func (s *Server) Dismiss(ctx context.Context) error {
+// TerminateSessions ends the clients' sessions. It never cancels: a cancelled commit reports success.
+func (s *Server) TerminateSessions(ctx context.Context) error {
 	return s.main.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, `SELECT pg_terminate_backend(pid) `+clients)
 		return err

@@ -16,10 +16,10 @@ var eventNames = map[notify.Kind]string{
 }
 
 // Record adds an event to what `repmgr cluster event` shows on that node, and on its standbys.
-func Record(ctx context.Context, c spec.Config, node string, event notify.Event) error {
-	name, known := eventNames[event.Kind]
+func Record(ctx context.Context, c spec.Config, node string, e notify.Event) error {
+	name, known := eventNames[e.Kind]
 	if !known {
-		name = "pgkeel_" + string(event.Kind)
+		name = "pgkeel_" + string(e.Kind)
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.Timing().DeadConnection())
 	defer cancel()
@@ -28,7 +28,7 @@ func Record(ctx context.Context, c spec.Config, node string, event notify.Event)
 			INSERT INTO repmgr.events (node_id, event, event_timestamp, details)
 			SELECT $1::int, $2::text, $3::timestamptz, $4::text
 			EXCEPT SELECT node_id, event, event_timestamp, details FROM repmgr.events`,
-			c.Node().ID, name, event.Time, event.Summary)
+			c.Node().ID, name, e.Time, e.Summary)
 		return err
 	})
 }
