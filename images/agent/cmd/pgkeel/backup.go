@@ -9,12 +9,14 @@ import (
 	"os/signal"
 	"syscall"
 
-	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/host/disk"
 	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/host/specfile"
+	"pgkeel/agent/internal/model/job"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/ops/backup"
-	"pgkeel/agent/internal/ops/job"
+	"pgkeel/agent/internal/ops/jobs"
 )
 
 func takeBackup(ctx context.Context, args []string) error {
@@ -44,7 +46,7 @@ func takeBackup(ctx context.Context, args []string) error {
 		fmt.Printf("All commits so far are in %s.\n", repository)
 		return nil
 	}
-	return job.Run(ctx, job.Backup, func(ctx context.Context) (string, error) { return repository.Take(ctx, primary, full, tell) })
+	return jobs.Run(ctx, job.Backup, func(ctx context.Context) (string, error) { return repository.Take(ctx, primary, full, tell) })
 }
 
 func drill(ctx context.Context, args []string) error {
@@ -61,16 +63,16 @@ func drill(ctx context.Context, args []string) error {
 	} else if standby != config.Self {
 		return handTo(ctx, standby)
 	}
-	return job.Run(ctx, job.Drill, func(ctx context.Context) (string, error) { return repository.Drill(ctx, tell) })
+	return jobs.Run(ctx, job.Drill, func(ctx context.Context) (string, error) { return repository.Drill(ctx, tell) })
 }
 
 func tell(progress string) { log.Print(progress) }
 
 func openRepository() (config spec.Config, repository backup.Repository, primary string, err error) {
-	if config, err = job.Become(); err != nil {
+	if config, err = jobs.Become(); err != nil {
 		return config, repository, "", err
 	}
-	state, err := disk.Load[decide.State](paths.State)
+	state, err := disk.Load[report.State](paths.State)
 	switch {
 	case !config.Backup.Enabled:
 		err = errors.New("backups are off: apply with backup.enabled = true")
@@ -90,7 +92,7 @@ func pushWAL(ctx context.Context, args []string) error {
 	// An immediate shutdown sends this, and Go would print its stacks.
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGQUIT)
 	defer stop()
-	config, err := spec.Load()
+	config, err := specfile.Load()
 	if err != nil {
 		return err
 	}

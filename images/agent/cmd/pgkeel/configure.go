@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"time"
 
+	"pgkeel/agent/internal/host/specfile"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/ops/install"
 	"pgkeel/agent/internal/service/postgres"
@@ -22,14 +23,14 @@ func configure(ctx context.Context, args []string) error {
 	if err := parse(args, 0, nil); err != nil {
 		return err
 	}
-	var delivery install.Delivery
+	var delivery spec.Delivery
 	if err := json.NewDecoder(os.Stdin).Decode(&delivery); err != nil {
 		return fmt.Errorf("standard input: %w", err)
 	}
 	if err := install.Lock(); err != nil {
 		return err
 	}
-	current, err := spec.Load()
+	current, err := specfile.Load()
 	if err != nil {
 		return err
 	}
@@ -45,7 +46,7 @@ func configure(ctx context.Context, args []string) error {
 }
 
 // accept keeps a delivery that changes nothing too: its time may overrule a change that a peer took.
-func accept(ctx context.Context, current spec.Config, kept, delivery install.Delivery) error {
+func accept(ctx context.Context, current spec.Config, kept, delivery spec.Delivery) error {
 	next, err := spec.Parse(current.Self, delivery.Spec, delivery.Secrets)
 	if err != nil {
 		return refuse(current.Self, err)
@@ -54,7 +55,7 @@ func accept(ctx context.Context, current spec.Config, kept, delivery install.Del
 	if err := prepare(ctx, current, next, kept.Pushed.IsZero()); err != nil {
 		return err
 	}
-	if err := delivery.Keep(ctx); err != nil || reflect.DeepEqual(next, current) {
+	if err := install.Keep(ctx, delivery); err != nil || reflect.DeepEqual(next, current) {
 		return err
 	}
 	log.Printf("%s has a new spec.", current.Self)

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/host/specfile"
 	"pgkeel/agent/internal/observe/status"
 	"pgkeel/agent/internal/service/keepalived"
 )
@@ -32,7 +32,7 @@ func drain(ctx context.Context, args []string) error {
 		_, err := ask(ctx, http.MethodPost, "drain/cancel")
 		return err
 	}
-	config, err := spec.Load()
+	config, err := specfile.Load()
 	if err != nil {
 		return err
 	}

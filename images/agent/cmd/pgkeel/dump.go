@@ -8,8 +8,9 @@ import (
 	"runtime"
 
 	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/model/job"
 	"pgkeel/agent/internal/ops/dump"
-	"pgkeel/agent/internal/ops/job"
+	"pgkeel/agent/internal/ops/jobs"
 )
 
 func makeDump(ctx context.Context, args []string) error {
@@ -26,7 +27,7 @@ func makeDump(ctx context.Context, args []string) error {
 		log.Print("pgkeel dump: --to takes an absolute path, and --jobs and --max-lag-mb a number from 1")
 		return exitError(exitUsage)
 	}
-	config, err := job.Become()
+	config, err := jobs.Become()
 	if err != nil {
 		return err
 	}
@@ -37,5 +38,5 @@ func makeDump(ctx context.Context, args []string) error {
 	if standby != config.Self {
 		return handTo(ctx, standby)
 	}
-	return job.Run(ctx, job.Dump, func(ctx context.Context) (string, error) { return dump.Run(ctx, config, options) })
+	return jobs.Run(ctx, job.Dump, func(ctx context.Context) (string, error) { return dump.Run(ctx, config, options) })
 }

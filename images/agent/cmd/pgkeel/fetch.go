@@ -11,7 +11,7 @@ import (
 
 	"pgkeel/agent/internal/ha/peer"
 	"pgkeel/agent/internal/host/paths"
-	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/host/specfile"
 	"pgkeel/agent/internal/ops/fetch"
 	"pgkeel/agent/internal/ops/install"
 )
@@ -34,7 +34,7 @@ func fetchConfiguration(ctx context.Context, args []string) error {
 
 // fetchFromPeers makes up for a push that this node has missed. Its own certificate stays.
 func fetchFromPeers(ctx context.Context) error {
-	current, err := spec.Load()
+	current, err := specfile.Load()
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func fetchFromAWS(ctx context.Context, source string) error {
 		return err
 	}
 	// At a first boot there is no configuration to compare with.
-	if current, err := spec.Load(); err == nil {
+	if current, err := specfile.Load(); err == nil {
 		if err := prepare(ctx, current, delivery.Config, false); err != nil {
 			return err
 		}

@@ -11,9 +11,10 @@ import (
 	"strings"
 
 	"pgkeel/agent/internal/host/paths"
-	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/host/specfile"
+	"pgkeel/agent/internal/model/job"
 	"pgkeel/agent/internal/observe/status"
-	"pgkeel/agent/internal/ops/job"
+	"pgkeel/agent/internal/ops/jobs"
 	"pgkeel/agent/internal/ops/repair"
 )
 
@@ -25,7 +26,7 @@ func repmgrHook(ctx context.Context, args []string) error {
 	if args[0] != "promote" && args[0] != "follow" {
 		return errors.New("repmgr may not promote, stop or reload a server here: use `pgkeel switchover`, or `pgkeel promote --force`")
 	}
-	config, err := spec.Load()
+	config, err := specfile.Load()
 	if err != nil {
 		return err
 	}
@@ -56,7 +57,7 @@ func postMortem(ctx context.Context, args []string) error {
 	if err != nil {
 		return fmt.Errorf("reading the journal: %w", err)
 	}
-	config, err := job.Become()
+	config, err := jobs.Become()
 	if err != nil {
 		return err
 	}
@@ -66,5 +67,5 @@ func postMortem(ctx context.Context, args []string) error {
 	}
 	// As a failed verify it reaches the status and the alerts, and stays there until a clean one.
 	log.Print(finding)
-	return job.Run(ctx, job.Verify, func(context.Context) (string, error) { return "", errors.New(finding) })
+	return jobs.Run(ctx, job.Verify, func(context.Context) (string, error) { return "", errors.New(finding) })
 }

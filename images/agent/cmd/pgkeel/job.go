@@ -10,14 +10,14 @@ import (
 
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/observe/status"
-	"pgkeel/agent/internal/ops/job"
+	"pgkeel/agent/internal/ops/jobs"
 )
 
 // handTo runs this very command on another node, and ends as that does.
 func handTo(ctx context.Context, node string) error {
 	const sshFailed = 255
 	log.Printf("This runs on %s.", node)
-	remote, err := job.On(ctx, node, os.Args[1:]...)
+	remote, err := jobs.On(ctx, node, os.Args[1:]...)
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"syscall"
 
-	"pgkeel/agent/internal/ops/job"
+	"pgkeel/agent/internal/ops/jobs"
 )
 
 type command struct {
@@ -64,7 +64,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	// Without this, a job whose reader has gone would die before it has tidied up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	err := dispatch(job.WhileAttached(ctx), os.Args[1:])
+	err := dispatch(jobs.WhileAttached(ctx), os.Args[1:])
 	stop()
 
 	var code exitError

@@ -6,7 +6,7 @@ import (
 
 	"pgkeel/agent/internal/daemon"
 	"pgkeel/agent/internal/host/conf"
-	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/host/specfile"
 	"pgkeel/agent/internal/service/keepalived"
 )
 
@@ -14,7 +14,7 @@ func runAgent(ctx context.Context, args []string) error {
 	if err := parse(args, 0, nil); err != nil {
 		return err
 	}
-	config, err := spec.Load()
+	config, err := specfile.Load()
 	if err != nil {
 		return err
 	}
@@ -27,7 +27,7 @@ func keepalivedConfig(_ context.Context, args []string) error {
 	if err := parse(args, 1, nil); err != nil {
 		return err
 	}
-	config, err := spec.Load()
+	config, err := specfile.Load()
 	if err != nil {
 		return err
 	}

@@ -9,9 +9,10 @@ import (
 	"slices"
 	"time"
 
-	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/model/action"
+	"pgkeel/agent/internal/model/job"
 	"pgkeel/agent/internal/model/spec"
-	"pgkeel/agent/internal/ops/job"
+	"pgkeel/agent/internal/ops/jobs"
 	"pgkeel/agent/internal/ops/repair"
 	"pgkeel/agent/internal/ops/verify"
 )
@@ -29,7 +30,7 @@ func repairCluster(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	err = job.Run(ctx, job.Verify, func(ctx context.Context) (string, error) {
+	err = jobs.Run(ctx, job.Verify, func(ctx context.Context) (string, error) {
 		reports := scanAll(ctx, config)
 		steps, err := planRepair(ctx, config, reports, mayBlock)
 		if err != nil {
@@ -58,7 +59,7 @@ func planRepair(ctx context.Context, c spec.Config, reports []verify.Report, may
 	}
 	steps, err := repair.Plan(c.Spec, now.Status, reports)
 	blocks := c.Strict() && len(c.DataNodes()) == 2 && now.Writable &&
-		slices.ContainsFunc(steps, func(step repair.Step) bool { return step.Do == decide.Clone })
+		slices.ContainsFunc(steps, func(step repair.Step) bool { return step.Do == action.Clone })
 	if blocks && !mayBlock {
 		return nil, errors.New("this damage takes a clone, and since durability is strict, commits would wait until that is done: " +
 			"to accept this, run `sudo pgkeel repair --block-commits`")

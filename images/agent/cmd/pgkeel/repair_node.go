@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/host/disk"
+	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/observe/status"
-	"pgkeel/agent/internal/ops/job"
+	"pgkeel/agent/internal/ops/jobs"
 	"pgkeel/agent/internal/ops/repair"
 	"pgkeel/agent/internal/ops/verify"
 )
@@ -22,10 +22,10 @@ import (
 // standstill is how long a node may wait for its turn, or keep failing, before the repair gives up.
 const standstill = 3 * time.Minute
 
-var means = map[decide.Action]string{
-	decide.RepairPages:  "fetching clean pages, which go in during a restart",
-	decide.Clone:        "cloning the primary, since single pages cannot mend this",
-	decide.Reinitialize: "starting from an empty database, which the data nodes' record fills again",
+var means = map[action.Name]string{
+	action.RepairPages:  "fetching clean pages, which go in during a restart",
+	action.Clone:        "cloning the primary, since single pages cannot mend this",
+	action.Reinitialize: "starting from an empty database, which the data nodes' record fills again",
 }
 
 // repairNode is one node's step of a repair.
@@ -33,20 +33,20 @@ func repairNode(ctx context.Context, args []string) error {
 	if err := parse(args, 1, nil); err != nil {
 		return err
 	}
-	config, err := job.Become()
+	config, err := jobs.Become()
 	if err != nil {
 		return err
 	}
-	release, err := job.Lock("repair")
+	release, err := jobs.Lock("repair")
 	if err != nil {
 		return err
 	}
 	defer release()
-	how := decide.Action(args[0])
+	how := action.Name(args[0])
 	found, err := disk.Load[verify.Report](lastScan)
 	if err != nil {
 		return err
-	} else if len(found.Damage) == 0 || means[how] == "" || config.IsWitness() != (how == decide.Reinitialize) {
+	} else if len(found.Damage) == 0 || means[how] == "" || config.IsWitness() != (how == action.Reinitialize) {
 		return fmt.Errorf("%s knows of no damage that calls for %q: run `pgkeel repair`", config.Self, how)
 	}
 
@@ -55,7 +55,7 @@ func repairNode(ctx context.Context, args []string) error {
 	for _, damage := range found.Damage {
 		order.Files = append(order.Files, damage.File)
 	}
-	if how == decide.RepairPages {
+	if how == action.RepairPages {
 		now, err := awaitService(ctx, config) // it may have been the primary until now
 		if err != nil {
 			return err
@@ -84,7 +84,7 @@ func awaitService(ctx context.Context, c spec.Config) (status.Report, error) {
 	const forever = 365 * 24 * time.Hour // a clone takes as long as it takes
 	var shown progress
 	var own []string
-	var ordered decide.Action
+	var ordered action.Name
 	var done bool
 	moving := time.Now()
 	report, err := watchStatus(ctx, forever, func(report status.Report, err error) bool {

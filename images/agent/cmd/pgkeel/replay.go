@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"pgkeel/agent/internal/host/paths"
-	"pgkeel/agent/internal/ops/job"
+	"pgkeel/agent/internal/ops/jobs"
 	"pgkeel/agent/internal/ops/replay"
 )
 
@@ -50,7 +50,7 @@ func capture(ctx context.Context, args []string) error {
 	case !filepath.IsAbs(dir):
 		return fmt.Errorf("--to names a directory on the primary, so it needs a full path, not %q", dir)
 	}
-	config, err := job.Become()
+	config, err := jobs.Become()
 	if err != nil {
 		return err
 	}
@@ -100,14 +100,14 @@ func runCapture(ctx context.Context, args []string) error {
 		return err
 	}
 	defer captured.Close()
-	config, err := job.Become()
+	config, err := jobs.Become()
 	if err != nil {
 		return err
 	}
 	if err := captured.Check(config); err != nil {
 		return err
 	}
-	release, err := job.Lock("replay")
+	release, err := jobs.Lock("replay")
 	if err != nil {
 		return errors.New("a replay is already running on this node")
 	}

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"pgkeel/agent/internal/decide"
-	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/host/specfile"
 	"pgkeel/agent/internal/observe/status"
 )
 
@@ -86,7 +86,7 @@ func promote(ctx context.Context, args []string) error {
 	if !force {
 		return errors.New("a safe promotion is automatic, or `pgkeel switchover`; to accept a loss, add --force")
 	}
-	config, err := spec.Load()
+	config, err := specfile.Load()
 	if err != nil {
 		return err
 	}

@@ -14,8 +14,9 @@ import (
 
 	"pgkeel/agent/internal/host/disk"
 	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/model/job"
 	"pgkeel/agent/internal/model/spec"
-	"pgkeel/agent/internal/ops/job"
+	"pgkeel/agent/internal/ops/jobs"
 	"pgkeel/agent/internal/ops/verify"
 )
 
@@ -30,13 +31,13 @@ func verifyCluster(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	return job.Run(ctx, job.Verify, func(ctx context.Context) (string, error) {
+	return jobs.Run(ctx, job.Verify, func(ctx context.Context) (string, error) {
 		return verify.Verdict(scanAll(ctx, config))
 	})
 }
 
 func becomeVerifier() (spec.Config, error) {
-	config, err := job.Become()
+	config, err := jobs.Become()
 	if err == nil && !config.DataChecksums {
 		err = errors.New("data_checksums is off, so nothing tells a damaged page from a sound one: set data_checksums = true, and apply")
 	}
@@ -81,7 +82,7 @@ func scanAll(ctx context.Context, c spec.Config) []verify.Report {
 // pgkeelOn is job.On for any node, this one included.
 func pgkeelOn(ctx context.Context, c spec.Config, node string, args ...string) (*exec.Cmd, error) {
 	if node != c.Self {
-		return job.On(ctx, node, args...)
+		return jobs.On(ctx, node, args...)
 	}
 	local := exec.CommandContext(ctx, paths.Program, args...)
 	local.Stdout, local.Stderr = os.Stdout, os.Stderr
@@ -93,7 +94,7 @@ func scanNode(ctx context.Context, args []string) error {
 	if err := parse(args, 0, nil); err != nil {
 		return err
 	}
-	config, err := job.Become()
+	config, err := jobs.Become()
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"pgkeel/agent/internal/host/session"
+	"pgkeel/agent/internal/host/specfile"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/observe/status"
 )
@@ -23,7 +24,7 @@ func wait(ctx context.Context, args []string) error {
 	if err := parse(args, 0, func(f *flag.FlagSet) { f.DurationVar(&timeout, "timeout", 3*time.Minute, "when to give up") }); err != nil {
 		return err
 	}
-	config, err := spec.Load()
+	config, err := specfile.Load()
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,9 @@ import (
 	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/host/disk"
 	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/report"
 )
 
 const stepWork = "carry out its last step"
@@ -27,7 +29,7 @@ func (a *agent) try(ctx context.Context, step decide.Step) bool {
 		return false
 	}
 	err := a.carryOut(ctx, step)
-	if err == nil && step.Do == decide.Start && a.retries.count > 2 {
+	if err == nil && step.Do == action.Start && a.retries.count > 2 {
 		err = errors.New("PostgreSQL stops right after it starts; see `journalctl -u pgkeel-postgresql`")
 	}
 	if err != nil && !errors.Is(err, record.ErrConflict) {
@@ -55,21 +57,21 @@ func (a *agent) carryOut(ctx context.Context, step decide.Step) error {
 		}
 	}
 	phase := a.latest.Load().view.Server.Phase
-	if a.unloaded = a.unloaded || step.Do == decide.Reload; step.Store != nil || a.unloaded {
+	if a.unloaded = a.unloaded || step.Do == action.Reload; step.Store != nil || a.unloaded {
 		// A server that is about to be halted need not answer first.
-		if err := a.load(ctx, phase); err != nil && step.Do != decide.Halt {
+		if err := a.load(ctx, phase); err != nil && step.Do != action.Halt {
 			return err
 		}
 	}
 
 	switch step.Do {
-	case "", decide.Reload:
+	case "", action.Reload:
 		return nil
-	case decide.Start:
+	case action.Start:
 		return a.server.Start(ctx)
-	case decide.TerminateSessions:
+	case action.TerminateSessions:
 		return a.server.TerminateSessions(ctx)
-	case decide.BeginSeeding:
+	case action.BeginSeeding:
 		a.seeding = "" // a discard that times out may still happen, and answers from before it must not count
 		err := a.witness.write(record.Record{}, func() error { return a.witness.store.Discard(ctx) })
 		if err == nil {
@@ -82,7 +84,7 @@ func (a *agent) carryOut(ctx context.Context, step decide.Step) error {
 	}
 }
 
-func (a *agent) store(state decide.State) error {
+func (a *agent) store(state report.State) error {
 	if err := disk.Save(paths.State, state); err != nil {
 		return err
 	}
@@ -94,24 +96,24 @@ func (a *agent) store(state decide.State) error {
 }
 
 // load renders the server's configuration from the state, and has a running server read it.
-func (a *agent) load(ctx context.Context, phase decide.Phase) error {
+func (a *agent) load(ctx context.Context, phase report.Phase) error {
 	changed, err := a.server.Render(a.state)
 	if a.unloaded = a.unloaded || changed || err != nil; err != nil || !a.unloaded {
 		return err
 	}
 	switch phase {
-	case decide.Running:
+	case report.Running:
 		if err = a.server.Reload(ctx); err == nil && a.state.Fenced() {
 			err = a.server.ResumeReplay(ctx)
 		}
-	case decide.Starting:
+	case report.Starting:
 		// It cannot confirm yet, so it is asked again when it answers. A standby may need the new
 		// upstream to get that far.
 		if changed {
 			_ = a.server.Hangup() // too early for a pid file is early enough to read the new one
 		}
 		return nil
-	case decide.Stopped:
+	case report.Stopped:
 	}
 	a.unloaded = err != nil
 	return err

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/model/event"
 	"pgkeel/agent/internal/observe/notify"
 	"pgkeel/agent/internal/service/repmgr"
 )
@@ -13,10 +14,10 @@ import (
 // announce tells the DBA and repmgr what the main loop has seen.
 func (a *agent) announce(ctx context.Context) {
 	channels := notify.Channels(a.config)
-	channels["repmgr on the witness"] = func(ctx context.Context, e notify.Event) error {
+	channels["repmgr on the witness"] = func(ctx context.Context, e event.Event) error {
 		return repmgr.Record(ctx, a.config, a.config.Witness(), e)
 	}
-	channels["repmgr on the primary"] = func(ctx context.Context, e notify.Event) error {
+	channels["repmgr on the primary"] = func(ctx context.Context, e event.Event) error {
 		latest := a.latest.Load()
 		if latest == nil || latest.view.State.Record.Primary == "" {
 			return errors.New("the primary is not known yet")

@@ -9,6 +9,8 @@ import (
 
 	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/host/conf"
+	"pgkeel/agent/internal/model/action"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/ops/replay"
 )
 
@@ -58,7 +60,7 @@ func (a *agent) capture(running context.Context, w http.ResponseWriter, r *http.
 }
 
 func (a *agent) leads() error {
-	if v := a.latest.Load().view; v.State.Record.Primary != v.Name || v.Server.Standby || v.Server.Phase == decide.Stopped {
+	if v := a.latest.Load().view; v.State.Record.Primary != v.Name || v.Server.Standby || v.Server.Phase == report.Stopped {
 		return fmt.Errorf("%s stopped being the primary, or its PostgreSQL stopped", v.Name)
 	}
 	return nil
@@ -67,6 +69,6 @@ func (a *agent) leads() error {
 func (a *agent) setLogging(ctx context.Context, logging conf.Settings, why string) error {
 	return a.submit(ctx, func(decide.View) (decide.Step, error) {
 		a.server.Overlay(logging)
-		return decide.Step{Do: decide.Reload, Why: why}, nil
+		return decide.Step{Do: action.Reload, Why: why}, nil
 	})
 }

@@ -11,6 +11,7 @@ import (
 
 	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/host/session"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/ops/provision"
 	"pgkeel/agent/internal/service/postgres"
 	"pgkeel/agent/internal/service/repmgr"
@@ -64,7 +65,7 @@ func (a *agent) doChores(ctx context.Context) {
 				calm = time.Now().Add(time.Second)
 			}
 		}
-		if time.Now().Before(calm) || !primary.Server.Writable() || view.Server.Phase != decide.Running || !slices.Contains(active, view.Name) {
+		if time.Now().Before(calm) || !primary.Server.Writable() || view.Server.Phase != report.Running || !slices.Contains(active, view.Name) {
 			continue
 		}
 
@@ -77,12 +78,12 @@ func (a *agent) doChores(ctx context.Context) {
 }
 
 // activeNodes are those that repmgr should show as active.
-func activeNodes(v decide.View, primary decide.Report) []string {
+func activeNodes(v decide.View, primary report.Report) []string {
 	var active []string
 	for _, name := range v.Spec.Names() {
 		node, _ := v.ReportOf(name)
 		if name == v.State.Record.Primary || primary.Server.Senders[name].Streaming && node.Server.Streaming ||
-			name == v.Spec.Witness() && node.Server.Phase == decide.Running {
+			name == v.Spec.Witness() && node.Server.Phase == report.Running {
 			active = append(active, name)
 		}
 	}

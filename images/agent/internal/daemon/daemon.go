@@ -15,12 +15,15 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/ha/pace"
 	"pgkeel/agent/internal/ha/peer"
 	"pgkeel/agent/internal/ha/routing"
 	"pgkeel/agent/internal/host/disk"
 	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/observe/metrics"
+	"pgkeel/agent/internal/ops/install"
 	"pgkeel/agent/internal/ops/repair"
 	"pgkeel/agent/internal/ops/replay"
 	"pgkeel/agent/internal/service/keepalived"
@@ -33,13 +36,13 @@ type agent struct {
 	server  *postgres.Server
 	witness *witness
 	peers   *peer.Poller
-	pace    *peer.Pace
+	pace    *pace.Pace
 	faults  *faults
 	// vouchedUntil is how long the last agent's claim to the endpoint stands in for this one's.
 	vouchedUntil time.Time
 
 	// These belong to the main loop.
-	state   decide.State
+	state   report.State
 	watch   *decide.Watch
 	task    *task
 	seeding string
@@ -57,7 +60,7 @@ type agent struct {
 	// reached is when the primary's PostgreSQL last answered this node.
 	reached atomic.Pointer[time.Time]
 	health  routing.Health
-	keeping atomic.Pointer[peer.BackupStatus]
+	keeping atomic.Pointer[report.BackupStatus]
 	// progress is set during a restore.
 	progress atomic.Pointer[string]
 	tap      replay.Tap
@@ -67,19 +70,19 @@ type agent struct {
 type snapshot struct {
 	at        time.Time
 	view      decide.View
-	bulletins peer.NodeStatuses
+	bulletins report.NodeStatuses
 }
 
 // Run works until the context ends, and leaves PostgreSQL and the poolers running.
 func Run(ctx context.Context, c spec.Config) error {
-	state, err := disk.Load[decide.State](paths.State)
+	state, err := disk.Load[report.State](paths.State)
 	if err != nil {
 		return err
 	}
 	if err := render(c); err != nil {
 		return err
 	}
-	pace, faults := peer.NewPace(c.Timing().Poll), newFaults()
+	pace, faults := pace.New(c.Timing().Poll), newFaults()
 	a := &agent{
 		config: c, digest: c.Digest(), server: postgres.New(c), witness: newWitness(c, faults), peers: peer.NewPoller(c, pace), pace: pace,
 		faults: faults, state: state, watch: decide.NewWatch(c.Spec, c.Self), unloaded: true, orders: make(chan order),
@@ -99,7 +102,7 @@ func Run(ctx context.Context, c spec.Config) error {
 	}
 
 	group, running := errgroup.WithContext(ctx)
-	group.Go(func() error { return peer.Serve(running, c, pace, a.bulletin) })
+	group.Go(func() error { return peer.Serve(running, c, pace, a.bulletin, install.Kept) })
 	group.Go(func() error { return a.health.Serve(running, c) })
 	group.Go(func() error { return metrics.Serve(running, c, a.freshStatus) })
 	group.Go(func() error { return a.serveOperator(running) })
@@ -149,9 +152,9 @@ func (a *agent) look(ctx context.Context) (decide.View, peer.Answers) {
 
 	server := a.observe(ctx)
 
-	reports := make(map[string]decide.Heard[decide.Report], len(answers.Statuses))
+	reports := make(map[string]decide.Heard[report.Report], len(answers.Statuses))
 	for name, heard := range answers.Statuses {
-		reports[name] = decide.Heard[decide.Report]{Value: heard.Value.Report, At: heard.At}
+		reports[name] = decide.Heard[report.Report]{Value: heard.Value.Report, At: heard.At}
 	}
 	return a.watch.View(decide.Observation{
 		Now: time.Now(), State: a.state, Server: server, Peers: reports, Witness: row, PrimaryAnswered: answers.PrimaryAnswered,
@@ -161,27 +164,27 @@ func (a *agent) look(ctx context.Context) (decide.View, peer.Answers) {
 }
 
 // observe looks again after a reload, so that no report has a new digest and the old settings.
-func (a *agent) observe(ctx context.Context) decide.Server {
+func (a *agent) observe(ctx context.Context) report.Server {
 	server, err := a.server.Observe(ctx, a.state.Rebuilding)
 	if err == nil && (a.unloaded || a.server.NeedsRender()) {
 		a.faults.note("load PostgreSQL's configuration", a.load(ctx, server.Phase))
-		if server.Phase == decide.Running {
+		if server.Phase == report.Running {
 			server, err = a.server.Observe(ctx, a.state.Rebuilding)
 		}
 	}
 	if err != nil {
-		return decide.Server{Phase: decide.Starting, Unreadable: err.Error()}
+		return report.Server{Phase: report.Starting, Unreadable: err.Error()}
 	}
 	return server
 }
 
 // publish hands the view to the peers and the other loops, and wakes them if it matters.
 func (a *agent) publish(ctx context.Context, view decide.View, answers peer.Answers, step decide.Step) {
-	own := peer.NodeStatus{Report: view.Report, Busy: view.Busy, Why: step.Why, Stuck: step.Stuck}
+	own := report.NodeStatus{Report: view.Report, Busy: view.Busy, Why: step.Why, Stuck: step.Stuck}
 	if own.Why == "" && a.server.Floored() {
 		own.Why = "waiting for the primary to lower a limit first"
 	}
-	statuses := peer.NodeStatuses{view.Name: own}
+	statuses := report.NodeStatuses{view.Name: own}
 	for name := range view.Peers {
 		statuses[name] = answers.Statuses[name].Value
 	}
@@ -209,10 +212,10 @@ func describe(step decide.Step) string {
 }
 
 // bulletin adds the faults as they are now, since the main loop may be what hangs.
-func (a *agent) bulletin() (peer.NodeStatus, bool) {
+func (a *agent) bulletin() (report.NodeStatus, bool) {
 	latest := a.latest.Load()
 	if latest == nil {
-		return peer.NodeStatus{}, false
+		return report.NodeStatus{}, false
 	}
 	own := latest.bulletins[a.config.Self]
 	own.Faults, own.Pending, own.Warnings = a.faults.list()
@@ -224,7 +227,7 @@ func (a *agent) bulletin() (peer.NodeStatus, bool) {
 }
 
 // bulletins returns the snapshot's, with this node's own as it is now.
-func (a *agent) bulletins(latest *snapshot) peer.NodeStatuses {
+func (a *agent) bulletins(latest *snapshot) report.NodeStatuses {
 	own, fresh := a.bulletin()
 	if !fresh {
 		own.Why, own.Stuck = "the agent's loop hangs, so what it says is out of date", true

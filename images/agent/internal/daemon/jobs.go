@@ -7,10 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"pgkeel/agent/internal/ha/peer"
 	"pgkeel/agent/internal/host/systemd"
+	"pgkeel/agent/internal/model/job"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/ops/backup"
-	"pgkeel/agent/internal/ops/job"
+	"pgkeel/agent/internal/ops/jobs"
 	"pgkeel/agent/internal/ops/schedule"
 )
 
@@ -21,7 +22,7 @@ func (a *agent) runJobs(ctx context.Context) {
 	// A job that is under way is due until it ends.
 	const every, again = time.Second, 10 * time.Second
 	began, started := time.Now(), map[job.Name]time.Time{}
-	if release, err := job.Lock(string(job.Drill)); err == nil {
+	if release, err := jobs.Lock(string(job.Drill)); err == nil {
 		a.faults.note("remove what a drill has left", os.RemoveAll(backup.DrillSpace))
 		release()
 	}
@@ -66,10 +67,10 @@ func (a *agent) runJobs(ctx context.Context) {
 }
 
 // readKeeping takes a damaged file for a missing one: the next run replaces it.
-func (a *agent) readKeeping() (k peer.BackupStatus) {
+func (a *agent) readKeeping() (k report.BackupStatus) {
 	k.Jobs = map[job.Name]job.Outcome{}
 	for _, name := range job.Names {
-		if outcome, _ := job.Last(name); !outcome.Started.IsZero() {
+		if outcome, _ := jobs.Last(name); !outcome.Started.IsZero() {
 			k.Jobs[name] = outcome
 		}
 	}
@@ -80,7 +81,7 @@ func (a *agent) readKeeping() (k peer.BackupStatus) {
 }
 
 // opened holds an apply until a new repository has been seen to work, and fails it if it does not.
-func opened(k peer.BackupStatus, repository string, since time.Time) error {
+func opened(k report.BackupStatus, repository string, since time.Time) error {
 	switch last := k.Jobs[job.Backup]; {
 	case k.Catalog.Repository == repository:
 		return nil

@@ -7,9 +7,12 @@ import (
 	"log"
 	"time"
 
-	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/model/action"
+	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/wal"
 	"pgkeel/agent/internal/ops/backup"
+	"pgkeel/agent/internal/ops/provision"
 	"pgkeel/agent/internal/ops/repair"
 	"pgkeel/agent/internal/ops/verify"
 	"pgkeel/agent/internal/service/postgres"
@@ -19,7 +22,7 @@ import (
 // task is an action that may take long. It runs beside the main loop, which has to go on
 // answering peers and following the record.
 type task struct {
-	action decide.Action
+	action action.Name
 	cancel context.CancelFunc
 	done   chan struct{}
 
@@ -30,7 +33,7 @@ type task struct {
 	whole bool
 }
 
-func (t *task) doing() decide.Action {
+func (t *task) doing() action.Name {
 	if t == nil {
 		return ""
 	}
@@ -39,19 +42,19 @@ func (t *task) doing() decide.Action {
 
 // abandonCopy ends a copy from a node that is no longer primary.
 func (t *task) abandonCopy() {
-	if t.doing() == decide.Clone || t.doing() == decide.Rewind {
+	if t.doing() == action.Clone || t.doing() == action.Rewind {
 		t.cancel()
 	}
 }
 
-func (a *agent) begin(ctx context.Context, work decide.Action) {
+func (a *agent) begin(ctx context.Context, work action.Name) {
 	if a.task != nil { // only a Mark lets another step begin
 		a.task.cancel()
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	t := &task{action: work, cancel: cancel, done: make(chan struct{})}
 	a.task = t
-	go func(state decide.State, began time.Time) {
+	go func(state report.State, began time.Time) {
 		defer cancel()
 		if t.err = a.work(ctx, t, state); t.err == nil {
 			log.Printf("%s: done in %s", work, time.Since(began).Round(time.Millisecond))
@@ -61,37 +64,37 @@ func (a *agent) begin(ctx context.Context, work decide.Action) {
 	}(a.state, time.Now())
 }
 
-func (a *agent) work(ctx context.Context, t *task, state decide.State) (err error) {
+func (a *agent) work(ctx context.Context, t *task, state report.State) (err error) {
 	primary := state.Record.Primary
 	switch t.action {
-	case decide.Initialize:
+	case action.Initialize:
 		return a.initialize(ctx)
-	case decide.Stop:
+	case action.Stop:
 		return a.server.Stop(ctx)
-	case decide.Halt:
+	case action.Halt:
 		return a.server.Halt(ctx)
-	case decide.Checksum:
+	case action.Checksum:
 		return a.server.SetChecksums(ctx)
-	case decide.RepairPages:
+	case action.RepairPages:
 		return repair.ApplyPatches()
-	case decide.Reinitialize:
-		if err := repair.SetAside(decide.Reinitialize); err != nil {
+	case action.Reinitialize:
+		if err := repair.SetAside(action.Reinitialize); err != nil {
 			return err
 		}
-		return a.server.Replace(ctx, a.server.Initialize)
-	case decide.Promote:
+		return a.server.Replace(ctx, a.initialize)
+	case action.Promote:
 		return a.server.Promote(ctx)
-	case decide.Barrier:
+	case action.Barrier:
 		t.mark, err = a.server.Barrier(ctx, state.Required)
 		return err
-	case decide.Rewind:
+	case action.Rewind:
 		// Patches are for the history that the data had when they were fetched.
-		if err := errors.Join(repair.Withdraw(decide.RepairPages), repmgr.AwaitPrimary(ctx, a.config, primary)); err != nil {
+		if err := errors.Join(repair.Withdraw(action.RepairPages), repmgr.AwaitPrimary(ctx, a.config, primary)); err != nil {
 			t.whole = true // untouched, so the next try need not be a clone
 			return err
 		}
 		err = a.server.Rewind(ctx, func(ctx context.Context) error { return repmgr.Rejoin(ctx, a.config, primary) })
-	case decide.Clone:
+	case action.Clone:
 		err = a.clone(ctx, primary)
 	default:
 		return fmt.Errorf("no such action: %q", t.action)
@@ -103,7 +106,11 @@ func (a *agent) work(ctx context.Context, t *task, state decide.State) (err erro
 // initialize is the one place that reads restore_from, so no later change of that touches the data.
 func (a *agent) initialize(ctx context.Context) error {
 	if a.config.RestoreFrom == nil || a.config.IsWitness() {
-		return a.server.Initialize(ctx)
+		statements := provision.Foundation(a.config)
+		if a.config.IsWitness() {
+			statements = append(statements, record.Schema)
+		}
+		return a.server.Initialize(ctx, statements)
 	}
 	defer a.progress.Store(nil)
 	return postgres.Create(func(dir string) error {
@@ -116,7 +123,7 @@ func (a *agent) initialize(ctx context.Context) error {
 
 // clone lets the old data go only once the new has passed its checksums.
 func (a *agent) clone(ctx context.Context, primary string) error {
-	if err := errors.Join(repair.Withdraw(decide.RepairPages), repair.SetAside(decide.Clone), repmgr.AwaitPrimary(ctx, a.config, primary)); err != nil {
+	if err := errors.Join(repair.Withdraw(action.RepairPages), repair.SetAside(action.Clone), repmgr.AwaitPrimary(ctx, a.config, primary)); err != nil {
 		return err
 	}
 	return a.server.Replace(ctx, func(ctx context.Context) error {
@@ -149,7 +156,7 @@ func (a *agent) collectTask() {
 	a.task = nil
 	if t.err != nil {
 		a.faults.note(stepWork, fmt.Errorf("%s: %w", t.action, t.err))
-	} else if t.action == decide.Barrier {
+	} else if t.action == action.Barrier {
 		a.watch.BarrierSet(t.mark)
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	store "pgkeel/agent/internal/ha/witness"
+
 	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/model/record"
@@ -14,7 +16,7 @@ import (
 
 // witness is the record's store, and the last that was heard from it.
 type witness struct {
-	store  record.Store
+	store  store.Store
 	faults *faults
 	// turn orders the requests, so that what was heard never goes back in time.
 	turn sync.Mutex
@@ -29,7 +31,7 @@ func newWitness(c spec.Config, faults *faults) *witness {
 	if c.IsWitness() {
 		target = session.Local(c, session.Database)
 	}
-	return &witness{store: record.NewStore(target.Keep(c.Timing().Request())), faults: faults}
+	return &witness{store: store.NewStore(target.Keep(c.Timing().Request())), faults: faults}
 }
 
 func (a *agent) pollWitness(ctx context.Context) {
@@ -42,7 +44,7 @@ func (w *witness) read(ctx context.Context) (ok bool) {
 	w.turn.Lock()
 	defer w.turn.Unlock()
 	row, err := w.store.Read(ctx)
-	if err == nil || errors.Is(err, record.ErrTooNew) { // silence shows in the status by itself
+	if err == nil || errors.Is(err, store.ErrTooNew) { // silence shows in the status by itself
 		w.faults.note("read the record", err)
 	}
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/report"
 )
 
 // failOver runs on a standby that is up. Each member of the set fences itself, and the furthest
@@ -17,7 +18,7 @@ func (v View) failOver() Step {
 		return v.takeOver(record.Switchover)
 	case v.State.Fenced() && v.anyoneSeesPrimary():
 		return v.backOut("%s is back", rec.Primary)
-	case v.PrimaryLiveness != Lost:
+	case v.PrimaryLiveness != report.Lost:
 		return Step{}
 	case len(rec.Sync) == 0:
 		return stuck("%s is lost, and no standby is known to hold all its commits: bring it back, or accept the loss with `pgkeel promote --force`", rec.Primary)
@@ -50,7 +51,7 @@ func (v View) takeOver(cause record.Cause) Step {
 		return store(state, "%s is down: fencing this node for a %s", rec.Primary, cause)
 	}
 	for _, name := range rec.Sync {
-		if member, _ := v.ReportOf(name); !member.fencedAndReplayed(rec) {
+		if member, _ := v.ReportOf(name); !member.FencedAndReplayed(rec) {
 			return wait("waiting for %s to be fenced and to replay its WAL", name)
 		}
 	}
@@ -66,10 +67,10 @@ func (v View) takeOver(cause record.Cause) Step {
 }
 
 // promotedState is the state of a node about to be promoted, whose commits wait for those standbys.
-func (v View) promotedState(standbys []string) State {
+func (v View) promotedState(standbys []string) report.State {
 	state := v.primaryState()
 	if state.Required = standbys; len(standbys) == 0 && v.Spec.Strict() {
-		state.Required = []string{Nobody}
+		state.Required = []string{report.Nobody}
 	}
 	return state
 }
@@ -94,7 +95,7 @@ func (v View) allLostPrimary() bool {
 		return false
 	}
 	for name, peer := range v.Peers {
-		if name != v.record().Primary && (!v.sameEpoch(peer) || peer.PrimaryLiveness != Lost) {
+		if name != v.record().Primary && (!v.sameEpoch(peer) || peer.PrimaryLiveness != report.Lost) {
 			return false
 		}
 	}
@@ -104,7 +105,7 @@ func (v View) allLostPrimary() bool {
 func (v View) anyoneSeesPrimary() bool {
 	return slices.ContainsFunc(without(v.Spec.Names(), v.record().Primary), func(name string) bool {
 		node, ok := v.ReportOf(name)
-		return ok && v.sameEpoch(node) && node.PrimaryLiveness == Alive
+		return ok && v.sameEpoch(node) && node.PrimaryLiveness == report.Alive
 	})
 }
 

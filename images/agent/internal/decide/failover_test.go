@@ -6,7 +6,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/report"
 )
 
 func requireWait(t *testing.T, step Step, why string) {
@@ -58,7 +60,7 @@ func TestNoFailover(t *testing.T) {
 		"only pg3 may take over":          func(s *scene) { s.edit(func(r *record.Record) { r.Sync = []string{"pg3"} }) },
 		"failover is paused":              func(s *scene) { s.reports["witness"].Server.RepmgrPaused = true },
 		"so is the witness":               func(s *scene) { s.lose("witness") },
-		"not all others have":             func(s *scene) { s.reports["witness"].PrimaryLiveness = Alive },
+		"not all others have":             func(s *scene) { s.reports["witness"].PrimaryLiveness = report.Alive },
 		"pg3 may hold commits":            func(s *scene) { s.lose("pg3") },
 		"that no other standby has":       func(s *scene) { s.reports["pg3"].State.Rebuilding = true },
 	} {
@@ -75,28 +77,28 @@ func TestAFenceIsLiftedOnlyByAHigherVersion(t *testing.T) {
 	s.witnessDown = true
 	requireWait(t, s.next("pg2"), "waiting for the witness")
 
-	s.reports["pg2"].Server.Phase = Stopped
+	s.reports["pg2"].Server.Phase = report.Stopped
 	assert.Empty(t, s.next("pg2").Store.Upstream, "a restart keeps the fence")
 
-	s.witnessDown, s.reports["pg2"].Server.Phase = false, Running
+	s.witnessDown, s.reports["pg2"].Server.Phase = false, report.Running
 	assert.Equal(t, s.row.Next(), *s.next("pg2").Commit, "the primary is back, so the unchanged record is committed")
 	assert.Equal(t, "pg1", s.edit(func(r *record.Record) { r.Version++ }).next("pg2").Store.Upstream)
 }
 
 func TestADeposedPrimaryHaltsAndRewinds(t *testing.T) {
 	s := healthy("pg2").edit(func(r *record.Record) { *r = r.Promoting("pg2", record.Failover) })
-	assert.Equal(t, Halt, s.next("pg1").Do)
+	assert.Equal(t, action.Halt, s.next("pg1").Do)
 
-	s.reports["pg1"].Server.Phase = Stopped
+	s.reports["pg1"].Server.Phase = report.Stopped
 	requireWait(t, s.next("pg1"), "waiting for pg2 to serve")
 
 	s.reports["pg2"].Server.Standby = false
 	step := s.next("pg1")
-	assert.Equal(t, Rewind, step.Do)
+	assert.Equal(t, action.Rewind, step.Do)
 	assert.True(t, step.Store.Rebuilding)
 
 	s.reports["pg1"].State = *step.Store
-	assert.Equal(t, Clone, s.next("pg1").Do, "a rewind that did not finish")
+	assert.Equal(t, action.Clone, s.next("pg1").Do, "a rewind that did not finish")
 }
 
 func TestAnotherClustersDataIsLeftAlone(t *testing.T) {
@@ -116,9 +118,9 @@ func TestASwitchover(t *testing.T) {
 	for _, node := range s.reports {
 		node.PoolerIdle = true
 	}
-	assert.Equal(t, Stop, s.next("pg1").Do)
+	assert.Equal(t, action.Stop, s.next("pg1").Do)
 
-	s.reports["pg1"].Server.Phase, s.reports["pg1"].Server.ShutdownAt = Stopped, 1100
+	s.reports["pg1"].Server.Phase, s.reports["pg1"].Server.ShutdownAt = report.Stopped, 1100
 	assert.Contains(t, s.seal("pg2", 1100).seal("pg3", 1100).next("pg3").Commit.Abandoned, "lacks the primary's last WAL")
 	assert.Equal(t, "pg3", s.seal("pg2", 1200).seal("pg3", 1200).next("pg3").Commit.Primary)
 }

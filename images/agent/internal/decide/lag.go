@@ -3,6 +3,7 @@ package decide
 import (
 	"time"
 
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/wal"
 )
 
@@ -22,7 +23,7 @@ type standbyWatch struct {
 }
 
 type standby struct {
-	last   Sender
+	last   report.Sender
 	keptUp time.Time
 	// goal is a past position of the primary, which the standby is timed to replay.
 	goal        wal.LSN
@@ -38,7 +39,7 @@ func newStandbyWatch(now time.Time, v View) *standbyWatch {
 	return w
 }
 
-func (w *standbyWatch) update(now time.Time, agents map[string]Heard[Report], v *View) {
+func (w *standbyWatch) update(now time.Time, agents map[string]Heard[report.Report], v *View) {
 	for _, name := range without(v.Spec.DataNodes(), v.Name) {
 		s, sender := w.standbys[name], v.Server.Senders[name]
 

@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"pgkeel/agent/internal/model/report"
+
 	"github.com/stretchr/testify/assert"
 )
 
@@ -11,7 +13,7 @@ import (
 func idleFor(span time.Duration, replies, agentAnswers bool) (v View) {
 	s, began := healthy("pg2"), time.Now()
 	watch, primary := NewWatch(s.spec, "pg1"), s.reports["pg1"]
-	agent := Heard[Report]{Value: *s.reports["pg2"], At: began}
+	agent := Heard[report.Report]{Value: *s.reports["pg2"], At: began}
 	for passed := time.Duration(0); passed <= span; passed += 250 * time.Millisecond {
 		sender := primary.Server.Senders["pg2"]
 		if replies {
@@ -22,7 +24,7 @@ func idleFor(span time.Duration, replies, agentAnswers bool) (v View) {
 		}
 		primary.Server.Senders["pg2"] = sender
 		v = watch.View(Observation{
-			Now: began.Add(passed), State: primary.State, Server: primary.Server, Peers: map[string]Heard[Report]{"pg2": agent},
+			Now: began.Add(passed), State: primary.State, Server: primary.Server, Peers: map[string]Heard[report.Report]{"pg2": agent},
 		})
 	}
 	return v

@@ -4,17 +4,20 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"pgkeel/agent/internal/model/action"
+	"pgkeel/agent/internal/model/report"
 )
 
 // Upkeep is whatever a node has to stop its server for. The nodes take turns by the record's token,
 // the standbys first. No timer takes the token away, so a change that breaks one node reaches no other.
 
 // due says what the node has to stop for, in words that follow "to". It is empty if there is nothing.
-func (v View) due(r Report) string {
+func (v View) due(r report.Report) string {
 	switch {
 	case r.Draining:
 		return "give up its machine"
-	case r.Server.Phase != Running:
+	case r.Server.Phase != report.Running:
 		return ""
 	case r.Repair != "":
 		return "be repaired"
@@ -33,7 +36,7 @@ func (v View) holdsToken() bool { return v.record().Token == v.Name }
 func (v View) Drained(name string) bool {
 	node, _ := v.ReportOf(name)
 	rec := v.record()
-	return node.Draining && (name == v.Spec.Witness() || rec.Token == name && rec.Primary != name && node.Server.Phase == Stopped)
+	return node.Draining && (name == v.Spec.Witness() || rec.Token == name && rec.Primary != name && node.Server.Phase == report.Stopped)
 }
 
 // leaving reports whether that standby waits to be dropped, so that no commit stalls while it is down.
@@ -84,10 +87,10 @@ func (v View) stoppedForMaintenance() (Step, bool) {
 	switch {
 	case v.Draining:
 		return wait("drained: replace its machine, or run `pgkeel drain --cancel`"), true
-	case v.HasCompleteCopy() && v.Repair == RepairPages:
-		return do(RepairPages, "some of this node's pages are damaged"), true
+	case v.HasCompleteCopy() && v.Repair == action.RepairPages:
+		return do(action.RepairPages, "some of this node's pages are damaged"), true
 	case v.HasCompleteCopy() && v.Server.Clean && v.Server.Checksums != v.Spec.DataChecksums:
-		return do(Checksum, "data_checksums is to be %t", v.Spec.DataChecksums), true
+		return do(action.Checksum, "data_checksums is to be %t", v.Spec.DataChecksums), true
 	default:
 		return Step{}, false
 	}
@@ -108,7 +111,7 @@ func (v View) maintainStandby() Step {
 	case v.record().Member(v.Name) && !v.indispensable(v.Name):
 		return wait("waiting to be dropped from the sync set")
 	default:
-		return do(Stop, "it is this node's turn to %s", due)
+		return do(action.Stop, "it is this node's turn to %s", due)
 	}
 }
 
@@ -129,8 +132,8 @@ func (v View) maintainPrimary() Step {
 		return wait("has to stop to %s, but %s", due, obstacle)
 	case !v.holdsToken():
 		// The mark's checkpoint shortens the one for which clients will wait.
-		return v.passToken(v.Name, "taking the maintenance token to %s", due).then(Barrier)
-	case v.Busy == Barrier:
+		return v.passToken(v.Name, "taking the maintenance token to %s", due).then(action.Barrier)
+	case v.Busy == action.Barrier:
 		return wait("waiting for a checkpoint")
 	case v.Server.LowersLimit && !v.Draining:
 		// A standby cannot run with less than its primary, so no switchover would ever lower a limit.

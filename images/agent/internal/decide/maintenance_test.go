@@ -6,7 +6,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/report"
 )
 
 func (s *scene) outdate(names ...string) *scene {
@@ -31,7 +33,7 @@ func TestAStandbyStopsOnlyWithTheTokenAndOutOfTheSet(t *testing.T) {
 	assert.Equal(t, []string{"pg3"}, s.next("pg1").Store.Required)
 
 	s.edit(func(r *record.Record) { r.Sync = []string{"pg3"} })
-	assert.Equal(t, Stop, s.next("pg2").Do)
+	assert.Equal(t, action.Stop, s.next("pg2").Do)
 }
 
 func TestNoUpkeepBeginsWhileTheClusterIsNotWhole(t *testing.T) {
@@ -47,7 +49,7 @@ func TestStrictDurabilityKeepsItsOnlyStandbyThroughARestart(t *testing.T) {
 	s := healthy("pg2").outdate("pg2").giveToken("pg2")
 	s.spec.Durability = "strict"
 	assert.True(t, s.next("pg1").Waits())
-	assert.Equal(t, Stop, s.next("pg2").Do)
+	assert.Equal(t, action.Stop, s.next("pg2").Do)
 }
 
 func TestThePrimarySwitchesOverUnlessItLowersALimit(t *testing.T) {
@@ -70,10 +72,10 @@ func TestACopyWithoutChecksumsIsNotRewoundFromOneWithThem(t *testing.T) {
 	s := healthy("pg2")
 	s.reports["pg1"].Server.Checksums = true
 	deposed := s.reports["pg2"]
-	deposed.Server.Phase, deposed.Server.Standby, deposed.State.WasPrimary = Stopped, false, true
-	assert.Equal(t, Clone, s.next("pg2").Do)
+	deposed.Server.Phase, deposed.Server.Standby, deposed.State.WasPrimary = report.Stopped, false, true
+	assert.Equal(t, action.Clone, s.next("pg2").Do)
 	deposed.Server.Checksums = true
-	assert.Equal(t, Rewind, s.next("pg2").Do)
+	assert.Equal(t, action.Rewind, s.next("pg2").Do)
 }
 
 func TestAStandbyLetsGoOfAPrimaryThatHasLeftTheTopology(t *testing.T) {

@@ -1,6 +1,11 @@
 package decide
 
-import "slices"
+import (
+	"slices"
+
+	"pgkeel/agent/internal/model/action"
+	"pgkeel/agent/internal/model/report"
+)
 
 // asPrimary runs on the node that the record names as primary.
 func (v View) asPrimary() Step {
@@ -12,22 +17,22 @@ func (v View) asPrimary() Step {
 	case v.Server.Standby && len(rec.Sync) > 0:
 		// A promotion starts from an empty set, so this disk is not the one that served as primary.
 		return v.awaitTakeover("has only a standby's data")
-	case v.Server.Phase == Stopped:
+	case v.Server.Phase == report.Stopped:
 		return v.start()
-	case v.Server.Phase == Starting:
+	case v.Server.Phase == report.Starting:
 		return wait("waiting for PostgreSQL to answer")
 	case !v.State.WasPrimary || v.State.Upstream != "" || v.State.Lineage != rec.Forced:
 		return store(v.primaryState(), "the record names this node as primary")
 	case !v.inForce():
-		return do(Reload, "the replication settings are not in force yet")
+		return do(action.Reload, "the replication settings are not in force yet")
 	case v.Server.Standby:
-		return do(Promote, "the record names this node as primary")
+		return do(action.Promote, "the record names this node as primary")
 	default:
 		return v.serve()
 	}
 }
 
-func (v View) primaryState() State {
+func (v View) primaryState() report.State {
 	state := v.State
 	state.WasPrimary, state.Upstream, state.Lineage = true, "", v.record().Forced
 	return state
@@ -48,7 +53,7 @@ func (v View) firstBoot() Step {
 	if !v.upToDate() {
 		return wait("waiting for the witness before making the cluster")
 	}
-	return do(Initialize, "neither the record nor a peer has a cluster")
+	return do(action.Initialize, "neither the record nor a peer has a cluster")
 }
 
 func (v View) awaitTakeover(fault string) Step {
@@ -75,7 +80,7 @@ func (v View) start() Step {
 	}
 	state := v.primaryState()
 	state.Admit = false
-	return store(state, "the newest record to be had names this node as primary").then(Start)
+	return store(state, "the newest record to be had names this node as primary").then(action.Start)
 }
 
 // serve runs on a primary that is up.
@@ -94,7 +99,7 @@ func (v View) serve() Step {
 		state.Admit = false
 		return store(state, "cut off from the witness and the standbys: shutting clients out")
 	case !state.Admit && v.Server.Clients > 0:
-		return do(TerminateSessions, "clients are shut out")
+		return do(action.TerminateSessions, "clients are shut out")
 	case v.record().SwitchoverTo != "":
 		return v.switchOver()
 	}

@@ -6,24 +6,26 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/report"
 )
 
 func withSet(names ...string) func(*record.Record) { return func(r *record.Record) { r.Sync = names } }
 
 func TestAPrimaryStartsClosedAndKeepsItsRequirement(t *testing.T) {
 	s := healthy("pg2").lose("witness")
-	s.reports["pg1"].Server.Phase = Stopped
+	s.reports["pg1"].Server.Phase = report.Stopped
 	v := s.view("pg1")
 	v.Informed = false
 	requireWait(t, Next(v), "newer record")
 
 	step := s.next("pg1")
-	assert.Equal(t, Start, step.Do)
+	assert.Equal(t, action.Start, step.Do)
 	assert.False(t, step.Store.Admit)
 	assert.Equal(t, []string{"pg2"}, step.Store.Required)
 
-	s.reports["pg1"].State, s.reports["pg1"].Server.Phase = *step.Store, Running
+	s.reports["pg1"].State, s.reports["pg1"].Server.Phase = *step.Store, report.Running
 	v = s.view("pg1")
 	v.AdmitLSN = 1001
 	requireWait(t, Next(v), "before admitting clients")
@@ -51,7 +53,7 @@ func TestACutOffPrimaryShutsClientsOut(t *testing.T) {
 	assert.Equal(t, []string{"pg2"}, step.Store.Required)
 
 	s.reports["pg1"].State, s.reports["pg1"].Server.Clients = *step.Store, 3
-	assert.Equal(t, TerminateSessions, s.next("pg1").Do)
+	assert.Equal(t, action.TerminateSessions, s.next("pg1").Do)
 }
 
 func TestStrictDurabilityNeverGoesAlone(t *testing.T) {
@@ -61,7 +63,7 @@ func TestStrictDurabilityNeverGoesAlone(t *testing.T) {
 
 	s = healthy("pg2").lose("pg1").seal("pg2", 1000)
 	s.spec.Durability = "strict"
-	assert.Equal(t, []string{Nobody}, s.next("pg2").Store.Required)
+	assert.Equal(t, []string{report.Nobody}, s.next("pg2").Store.Required)
 }
 
 func TestTheSetIsRecordedOnlyPastAMark(t *testing.T) {
@@ -75,8 +77,8 @@ func TestTheSetIsRecordedOnlyPastAMark(t *testing.T) {
 			require.Equal(t, []string{"pg2"}, step.Store.Required)
 
 			s.reports["pg1"].State = *step.Store
-			assert.Equal(t, Reload, s.next("pg1").Do)
-			assert.Equal(t, Barrier, s.require("pg1", "pg2").next("pg1").Do)
+			assert.Equal(t, action.Reload, s.next("pg1").Do)
+			assert.Equal(t, action.Barrier, s.require("pg1", "pg2").next("pg1").Do)
 
 			v := s.view("pg1")
 			v.BarrierLSN = 1001
@@ -89,20 +91,20 @@ func TestTheSetIsRecordedOnlyPastAMark(t *testing.T) {
 
 func TestABlankPrimaryNeverMakesASecondCluster(t *testing.T) {
 	s := healthy("pg2")
-	s.reports["pg1"].Server = Server{Phase: Stopped}
+	s.reports["pg1"].Server = report.Server{Phase: report.Stopped}
 	requireWait(t, s.next("pg1"), "waits for a standby to take over")
 
 	s.edit(func(r *record.Record) { r.SystemID = "" })
 	requireWait(t, s.next("pg1"), "no new cluster is made")
 
-	s.reports["pg2"].Server = Server{Phase: Stopped}
-	assert.Equal(t, Initialize, s.next("pg1").Do)
+	s.reports["pg2"].Server = report.Server{Phase: report.Stopped}
+	assert.Equal(t, action.Initialize, s.next("pg1").Do)
 }
 
 func TestABlankWitnessIsSeededFromAllDataNodes(t *testing.T) {
 	s := healthy("pg2")
-	s.row, s.reports["witness"].State = record.Record{}, State{}
-	assert.Equal(t, BeginSeeding, s.next("witness").Do)
+	s.row, s.reports["witness"].State = record.Record{}, report.State{}
+	assert.Equal(t, action.BeginSeeding, s.next("witness").Do)
 
 	s.reports["witness"].Seeding = "second"
 	s.reports["pg1"].State = *s.next("pg1").Store
@@ -117,5 +119,5 @@ func TestABlankWitnessIsSeededFromAllDataNodes(t *testing.T) {
 func TestAWitnessBehindANodeIsSeededAgain(t *testing.T) {
 	s := healthy("pg2")
 	s.reports["pg1"].State.Record.Version++
-	assert.Equal(t, BeginSeeding, s.next("witness").Do)
+	assert.Equal(t, action.BeginSeeding, s.next("witness").Do)
 }

@@ -3,6 +3,8 @@ package decide
 import (
 	"slices"
 	"time"
+
+	"pgkeel/agent/internal/model/report"
 )
 
 // Routes say where a node's poolers send clients. They follow the node's record, whose epoch
@@ -53,7 +55,7 @@ func (w *routeWatch) update(now time.Time, v View) Routes {
 
 	routes := Routes{Primary: w.primary}
 	for _, name := range v.Spec.DataNodes() {
-		if node, ok := v.ReportOf(name); ok && node.Server.Phase == Running {
+		if node, ok := v.ReportOf(name); ok && node.Server.Phase == report.Running {
 			routes.Alive = append(routes.Alive, name)
 			if name != w.primary && slices.Contains(w.fitForReads, name) {
 				routes.Replicas = append(routes.Replicas, name)
@@ -66,8 +68,8 @@ func (w *routeWatch) update(now time.Time, v View) Routes {
 	w.holdSince = since(w.holdSince, holding, now)
 	routes.Hold = holding && now.Sub(w.holdSince) < SwitchoverLimit
 
-	w.lostSince = since(w.lostSince, v.PrimaryLiveness == Lost, now)
-	routes.Unhealthy = w.primary == "" || v.Drained(v.Name) || v.PrimaryLiveness == Lost && !routes.Hold && now.Sub(w.lostSince) > unhealthyAfter
+	w.lostSince = since(w.lostSince, v.PrimaryLiveness == report.Lost, now)
+	routes.Unhealthy = w.primary == "" || v.Drained(v.Name) || v.PrimaryLiveness == report.Lost && !routes.Hold && now.Sub(w.lostSince) > unhealthyAfter
 	return routes
 }
 

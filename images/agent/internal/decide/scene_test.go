@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/model/wal"
 )
@@ -23,29 +24,29 @@ func testSpec(dataNodes ...string) spec.Spec {
 type scene struct {
 	spec    spec.Spec
 	row     record.Record
-	reports map[string]*Report
+	reports map[string]*report.Report
 	// witnessDown hides the row.
 	witnessDown bool
 }
 
 func healthy(standbys ...string) *scene {
 	rec := record.Record{SystemID: "7", Incarnation: "first", Version: 5, Epoch: 1, Primary: "pg1", Sync: standbys}
-	s := &scene{spec: testSpec(append([]string{"pg1"}, standbys...)...), row: rec, reports: map[string]*Report{}}
+	s := &scene{spec: testSpec(append([]string{"pg1"}, standbys...)...), row: rec, reports: map[string]*report.Report{}}
 	for _, name := range s.spec.Names() {
-		s.reports[name] = &Report{
-			PrimaryLiveness: Alive,
-			State:           State{Record: rec, Incarnation: rec.Incarnation, Admit: name != "witness"},
-			Server:          Server{SystemID: "7", Phase: Running, Log: wal.Log{Timeline: 1}, Flushed: 1000, Replayed: 1000},
+		s.reports[name] = &report.Report{
+			PrimaryLiveness: report.Alive,
+			State:           report.State{Record: rec, Incarnation: rec.Incarnation, Admit: name != "witness"},
+			Server:          report.Server{SystemID: "7", Phase: report.Running, Log: wal.Log{Timeline: 1}, Flushed: 1000, Replayed: 1000},
 		}
 	}
 	primary := s.reports["pg1"]
-	primary.State.WasPrimary, primary.FitForReads, primary.Server.Senders = true, standbys, map[string]Sender{}
+	primary.State.WasPrimary, primary.FitForReads, primary.Server.Senders = true, standbys, map[string]report.Sender{}
 	s.require("pg1", standbys...)
 	for _, name := range standbys {
 		standby := s.reports[name]
 		standby.State.Upstream, standby.Server.Upstream, standby.Server.Standby, standby.Server.Streaming = "pg1", "pg1", true, true
-		s.require(name, Nobody)
-		primary.Server.Senders[name] = Sender{Streaming: true, Flushed: 1000, Replayed: 1000}
+		s.require(name, report.Nobody)
+		primary.Server.Senders[name] = report.Sender{Streaming: true, Flushed: 1000, Replayed: 1000}
 	}
 	return s
 }
@@ -72,7 +73,7 @@ func (s *scene) lose(name string) *scene {
 		return s
 	}
 	for _, node := range s.reports {
-		node.PrimaryLiveness, node.Server.Streaming = Lost, false
+		node.PrimaryLiveness, node.Server.Streaming = report.Lost, false
 	}
 	return s
 }
@@ -87,7 +88,7 @@ func (s *scene) seal(name string, at wal.LSN) *scene {
 
 func (s *scene) view(name string) View {
 	v := View{
-		Spec: s.spec, Name: name, Report: *s.reports[name], Peers: map[string]Report{},
+		Spec: s.spec, Name: name, Report: *s.reports[name], Peers: map[string]report.Report{},
 		WitnessRecord: s.row, WitnessAnswers: !s.witnessDown, Informed: true,
 	}
 	for peer, node := range s.reports {

@@ -7,7 +7,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/wal"
 )
 
@@ -16,22 +18,22 @@ func TestAStandbyThatLacksRecycledWALClones(t *testing.T) {
 	standby := s.reports["pg2"]
 	s.reports["pg1"].Server.Log.Oldest, standby.Server.ReplayDone = 2000, true
 	step := s.next("pg2")
-	require.Equal(t, Stop, step.Do)
+	require.Equal(t, action.Stop, step.Do)
 	require.NotNil(t, step.Store)
 
-	standby.State, standby.Server.Phase, standby.Server.ReplayDone = *step.Store, Stopped, false
-	assert.Equal(t, Clone, s.next("pg2").Do)
+	standby.State, standby.Server.Phase, standby.Server.ReplayDone = *step.Store, report.Stopped, false
+	assert.Equal(t, action.Clone, s.next("pg2").Do)
 }
 
 func TestARewindThatCannotBeCompletedEndsInAClone(t *testing.T) {
 	rewound := func() *scene {
 		s := healthy("pg2").edit(withSet())
 		node := s.reports["pg2"]
-		node.State.WasPrimary, node.Server.Standby, node.Server.Phase = true, false, Stopped
+		node.State.WasPrimary, node.Server.Standby, node.Server.Phase = true, false, report.Stopped
 		node.State = *s.next("pg2").Store
 		node.State.Rebuilding, node.Server.Standby = false, true
 		node.State = *s.next("pg2").Store
-		node.Server.Phase = Starting
+		node.Server.Phase = report.Starting
 		return s
 	}
 	requireWait(t, rewound().next("pg2"), "waiting for PostgreSQL")
@@ -43,18 +45,18 @@ func TestARewindThatCannotBeCompletedEndsInAClone(t *testing.T) {
 		s := rewound()
 		s.reports["pg1"].Server.Log = log
 		step := s.next("pg2")
-		require.Equal(t, Stop, step.Do, name)
+		require.Equal(t, action.Stop, step.Do, name)
 		assert.True(t, step.Store.Rebuilding, name)
 	}
 
 	s := rewound()
-	s.reports["pg2"].Server.Phase = Running
+	s.reports["pg2"].Server.Phase = report.Running
 	assert.Zero(t, s.next("pg2").Store.Rewound, "a server that answers is complete")
 }
 
 func TestABlankWitnessTakesNoOrder(t *testing.T) {
 	s := healthy("pg2")
-	s.row, s.reports["witness"].State = record.Record{}, State{}
+	s.row, s.reports["witness"].State = record.Record{}, report.State{}
 	_, err := Pause(s.view("witness"), true)
 	assert.ErrorIs(t, err, errNoWitness)
 }
@@ -62,28 +64,28 @@ func TestABlankWitnessTakesNoOrder(t *testing.T) {
 func TestAMemberThatLostItsDiskKeepsItsFence(t *testing.T) {
 	s := healthy("pg2", "pg3")
 	blank := s.reports["pg2"]
-	blank.State, blank.Server = State{}, Server{Phase: Stopped}
+	blank.State, blank.Server = report.State{}, report.Server{Phase: report.Stopped}
 	blank.State = *s.next("pg2").Store
 	require.True(t, blank.State.Fenced())
 
 	step := s.next("pg2")
 	assert.Equal(t, s.row.Next(), *step.Commit, "a promotion that saw the old disk is made to fail")
 	assert.Empty(t, step.Do)
-	assert.Equal(t, Clone, s.edit(func(r *record.Record) { r.Version++ }).next("pg2").Do)
+	assert.Equal(t, action.Clone, s.edit(func(r *record.Record) { r.Version++ }).next("pg2").Do)
 }
 
 func TestAStandbyThatKeepsDyingIsClonedOnce(t *testing.T) {
 	s := healthy("pg2")
 	watch, dead := NewWatch(s.spec, "pg2"), s.reports["pg2"].Server
-	dead.Phase = Stopped
-	var actions []Action
+	dead.Phase = report.Stopped
+	var actions []action.Name
 	for range 2 * futileStarts {
 		now := time.Now()
 		step := Next(watch.View(Observation{
-			Now: now, State: s.reports["pg2"].State, Server: dead, Peers: map[string]Heard[Report]{"pg1": {*s.reports["pg1"], now}},
+			Now: now, State: s.reports["pg2"].State, Server: dead, Peers: map[string]Heard[report.Report]{"pg1": {*s.reports["pg1"], now}},
 		}))
 		watch.Taking(step)
 		actions = append(actions, step.Do)
 	}
-	assert.Equal(t, []Action{Start, Start, Start, Start, Clone, Start, Start, Start}, actions)
+	assert.Equal(t, []action.Name{action.Start, action.Start, action.Start, action.Start, action.Clone, action.Start, action.Start, action.Start}, actions)
 }

@@ -3,7 +3,9 @@ package decide
 import (
 	"fmt"
 
+	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/report"
 )
 
 // Step is what to do now. Its parts are carried out in this order, and a failure ends it.
@@ -13,43 +15,14 @@ type Step struct {
 	// Seed is written to a blank witness.
 	Seed *record.Record
 	// Store replaces the node's state. A running server reloads the settings that follow from it.
-	Store *State
-	Do    Action
+	Store *report.State
+	Do    action.Name
 
 	// Why explains the step or, if it has no part, what the node waits for. It is empty at rest.
 	Why string
 	// Stuck is set on a wait that only a human or the return of a lost node ends.
 	Stuck bool
 }
-
-// Action is work on the node's own PostgreSQL.
-type Action string
-
-// The actions.
-const (
-	Initialize Action = "initialize"
-	Start      Action = "start"
-	// Stop shuts down cleanly, and Halt at once.
-	Stop   Action = "stop"
-	Halt   Action = "halt"
-	Reload Action = "reload"
-	// Promote ends recovery.
-	Promote Action = "promote"
-	// Barrier notes a position after which every commit has waited for a required standby.
-	Barrier Action = "mark"
-	// TerminateSessions ends the sessions of clients.
-	TerminateSessions Action = "dismiss"
-	Rewind            Action = "rewind"
-	Clone             Action = "clone"
-	// Checksum turns a stopped server's data checksums on or off, as the spec has it.
-	Checksum Action = "checksum"
-	// RepairPages puts clean pages in the place of a stopped server's damaged ones.
-	RepairPages Action = "mend"
-	// Reinitialize replaces the stopped witness's database with a blank one.
-	Reinitialize Action = "renew"
-	// BeginSeeding blanks the witness and picks a new incarnation.
-	BeginSeeding Action = "begin seeding"
-)
 
 // Waits reports whether the step does nothing.
 func (s Step) Waits() bool { return s.Commit == nil && s.Seed == nil && s.Store == nil && s.Do == "" }
@@ -63,7 +36,7 @@ func Next(v View) Step {
 		return step
 	}
 	switch rec, server := v.record(), v.Server; {
-	case v.Busy != "" && v.Busy != Barrier:
+	case v.Busy != "" && v.Busy != action.Barrier:
 		return wait("%s is under way", v.Busy)
 	case server.Unreadable != "":
 		return stuck("%s", server.Unreadable)
@@ -82,21 +55,21 @@ func wait(why string, args ...any) Step { return Step{Why: fmt.Sprintf(why, args
 
 func stuck(why string, args ...any) Step { return Step{Why: fmt.Sprintf(why, args...), Stuck: true} }
 
-func do(work Action, why string, args ...any) Step {
+func do(work action.Name, why string, args ...any) Step {
 	return Step{Do: work, Why: fmt.Sprintf(why, args...)}
 }
 
-func store(state State, why string, args ...any) Step {
+func store(state report.State, why string, args ...any) Step {
 	return Step{Store: &state, Why: fmt.Sprintf(why, args...)}
 }
 
-func (s Step) then(work Action) Step {
+func (s Step) then(work action.Name) Step {
 	s.Do = work
 	return s
 }
 
 // commit writes the record and, only if that succeeds, stores the state along with it.
-func (v View) commit(next record.Record, state State, why string, args ...any) Step {
+func (v View) commit(next record.Record, state report.State, why string, args ...any) Step {
 	state.Record = next
 	step := store(state, why, args...)
 	if !v.upToDate() {

@@ -1,5 +1,10 @@
 package decide
 
+import (
+	"pgkeel/agent/internal/model/action"
+	"pgkeel/agent/internal/model/report"
+)
+
 // switchOver runs on a primary while the record asks for a switchover.
 func (v View) switchOver() Step {
 	target := v.record().SwitchoverTo
@@ -24,14 +29,14 @@ func (v View) switchOver() Step {
 		}
 		return wait("waiting for the transactions through the pooler on %s to end", name)
 	}
-	return do(Stop, "the poolers hold their clients: stopping for the %s", v.record().DescribeSwitchover())
+	return do(action.Stop, "the poolers hold their clients: stopping for the %s", v.record().DescribeSwitchover())
 }
 
 // stoppedForSwitchover reports whether the primary has stopped cleanly for a switchover.
 func (v View) stoppedForSwitchover() bool {
 	primary, ok := v.primary()
 	return ok && v.record().SwitchoverTo != "" && !v.record().Restarting() && primary.State.Record.Equal(v.record()) &&
-		primary.Server.Phase == Stopped && primary.Server.ShutdownAt != 0
+		primary.Server.Phase == report.Stopped && primary.Server.ShutdownAt != 0
 }
 
 func (v View) targetHasEverything(winner string) bool {

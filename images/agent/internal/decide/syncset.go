@@ -3,6 +3,8 @@ package decide
 import (
 	"slices"
 
+	"pgkeel/agent/internal/model/action"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/wal"
 )
 
@@ -33,7 +35,7 @@ func (v View) withoutStandby() Step {
 	alone := len(v.State.Required) == 0
 	switch {
 	case v.Spec.Strict() && alone:
-		return v.tighten([]string{Nobody}, "no standby is left, and durability is strict: blocking commits")
+		return v.tighten([]string{report.Nobody}, "no standby is left, and durability is strict: blocking commits")
 	case v.Spec.Strict():
 		return stuck("commits are blocked until a standby returns, because durability is strict")
 	case alone && len(v.record().Sync) == 0:
@@ -68,11 +70,11 @@ func (v View) recordRequired() Step {
 			return wait("waiting for %s to stream", name)
 		}
 	}
-	if v.Busy == Barrier {
+	if v.Busy == action.Barrier {
 		return wait("waiting for a checkpoint")
 	}
 	if v.BarrierLSN == 0 {
-		return do(Barrier, "noting from where on commits wait for %s", list(required))
+		return do(action.Barrier, "noting from where on commits wait for %s", list(required))
 	}
 	if !v.flushedByAny(required, v.BarrierLSN) {
 		return wait("waiting for %s to flush past %s", list(required), v.BarrierLSN)

@@ -4,7 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/model/wal"
 )
@@ -14,9 +16,9 @@ type View struct {
 	Spec spec.Spec
 	Name string
 	// Report is this node's own.
-	Report
+	report.Report
 	// Peers are the other nodes that have answered lately.
-	Peers map[string]Report
+	Peers map[string]report.Report
 	// WitnessRecord is the witness's row. It means nothing unless WitnessAnswers.
 	WitnessRecord  record.Record
 	WitnessAnswers bool
@@ -25,7 +27,7 @@ type View struct {
 	// Suspect is set shortly before the primary counts as lost.
 	Suspect bool
 	// Busy is the slow action that is still running. Only a Mark lets other steps go on.
-	Busy Action
+	Busy action.Name
 
 	// Unrecoverable is set on a server that has died in start after start, unless a clone has failed to cure that.
 	Unrecoverable bool
@@ -56,7 +58,7 @@ func (v View) upToDate() bool {
 }
 
 // ReportOf returns the report of any node that has answered lately, this one included.
-func (v View) ReportOf(name string) (Report, bool) {
+func (v View) ReportOf(name string) (report.Report, bool) {
 	if name == v.Name {
 		return v.Report, true
 	}
@@ -65,12 +67,12 @@ func (v View) ReportOf(name string) (Report, bool) {
 }
 
 // primary returns the recorded primary's report, if it knows of its role.
-func (v View) primary() (Report, bool) {
+func (v View) primary() (report.Report, bool) {
 	node, ok := v.ReportOf(v.record().Primary)
 	return node, ok && v.sameEpoch(node)
 }
 
-func (v View) sameEpoch(node Report) bool {
+func (v View) sameEpoch(node report.Report) bool {
 	theirs, ours := node.State.Record, v.record()
 	return theirs.Epoch == ours.Epoch && theirs.Primary == ours.Primary
 }

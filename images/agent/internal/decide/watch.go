@@ -4,7 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/model/wal"
 )
@@ -25,21 +27,21 @@ const (
 // Observation is what an agent has gathered. The peers' reports are older than the rest.
 type Observation struct {
 	Now    time.Time
-	State  State
-	Server Server
+	State  report.State
+	Server report.Server
 	// Peers has the last report of each node that ever answered.
-	Peers map[string]Heard[Report]
+	Peers map[string]Heard[report.Report]
 	// Witness is the last read of the witness's row.
 	Witness Heard[record.Record]
 	// PrimaryAnswered is when a node's PostgreSQL last answered as a primary while its agent did not.
 	PrimaryAnswered map[string]time.Time
 	Informed        bool
-	Busy            Action
+	Busy            action.Name
 	Seeding         string
 	PoolerIdle      bool
 	Digest          string
 	Draining        bool
-	Repair          Action
+	Repair          action.Name
 }
 
 // Heard is a value and the time at which it arrived.
@@ -85,13 +87,13 @@ func (w *Watch) Taking(step Step) {
 		w.barrier, w.barrierFor = 0, nil
 	}
 	switch step.Do {
-	case Barrier:
+	case action.Barrier:
 		w.barrier, w.barrierFor = 0, w.standbys.required
-	case Start:
+	case action.Start:
 		w.starts++
-	case Clone:
+	case action.Clone:
 		w.cloned = true
-	case Stop, Halt:
+	case action.Stop, action.Halt:
 		w.wasWritable = false
 	default:
 	}
@@ -109,8 +111,8 @@ func (w *Watch) View(o Observation) View {
 	detection := w.spec.Timing().Detection
 	v := View{
 		Spec: w.spec, Name: w.name, Informed: o.Informed, Busy: o.Busy,
-		Report:         Report{State: o.State, Server: o.Server, Seeding: o.Seeding, PoolerIdle: o.PoolerIdle, Digest: o.Digest, Draining: o.Draining, Repair: o.Repair},
-		Peers:          map[string]Report{},
+		Report:         report.Report{State: o.State, Server: o.Server, Seeding: o.Seeding, PoolerIdle: o.PoolerIdle, Digest: o.Digest, Draining: o.Draining, Repair: o.Repair},
+		Peers:          map[string]report.Report{},
 		WitnessRecord:  o.Witness.Value,
 		WitnessAnswers: o.Now.Sub(o.Witness.At) < detection,
 	}
@@ -119,15 +121,15 @@ func (w *Watch) View(o Observation) View {
 			v.Peers[name] = heard.Value
 		}
 	}
-	if o.Server.Phase == Running {
+	if o.Server.Phase == report.Running {
 		w.starts, w.cloned = 0, false
 	}
-	v.Unrecoverable = o.Server.Phase == Stopped && w.starts >= futileStarts && !w.cloned
+	v.Unrecoverable = o.Server.Phase == report.Stopped && w.starts >= futileStarts && !w.cloned
 	isPrimary := v.record().Primary == w.name
 	v.Crashed = w.crashed(o, isPrimary)
 	w.timeSwitchover(o.Now, &v)
 	v.PrimaryLiveness = w.primaryLiveness(o, v)
-	v.Suspect = v.PrimaryLiveness == Alive && o.Now.Sub(w.primarySeen) > detection-2*w.spec.Timing().Poll
+	v.Suspect = v.PrimaryLiveness == report.Alive && o.Now.Sub(w.primarySeen) > detection-2*w.spec.Timing().Poll
 
 	if isPrimary && o.Server.Writable() {
 		w.watchStandbys(o, &v)
@@ -142,14 +144,14 @@ func (w *Watch) View(o Observation) View {
 func (w *Watch) crashed(o Observation, isPrimary bool) bool {
 	switch {
 	case o.Server.Writable():
-		w.wasWritable = o.Busy != Stop && o.Busy != Halt
-	case o.Server.Phase == Stopped && w.wasWritable:
+		w.wasWritable = o.Busy != action.Stop && o.Busy != action.Halt
+	case o.Server.Phase == report.Stopped && w.wasWritable:
 		w.wasWritable, w.crashedAt = false, o.Now
 	}
-	return isPrimary && o.Server.Phase == Stopped && o.Now.Sub(w.crashedAt) < w.spec.Timing().Detection
+	return isPrimary && o.Server.Phase == report.Stopped && o.Now.Sub(w.crashedAt) < w.spec.Timing().Detection
 }
 
-func (w *Watch) primaryLiveness(o Observation, v View) Liveness {
+func (w *Watch) primaryLiveness(o Observation, v View) report.Liveness {
 	rec, detection := v.record(), w.spec.Timing().Detection
 	if w.epochSince.IsZero() || rec.Epoch != w.epoch {
 		w.epoch, w.epochSince, w.primarySeen = rec.Epoch, o.Now, time.Time{}
@@ -168,13 +170,13 @@ func (w *Watch) primaryLiveness(o Observation, v View) Liveness {
 
 	switch {
 	case ok && primary.Crashed:
-		return Lost
+		return report.Lost
 	case o.Now.Sub(w.primarySeen) < detection:
-		return Alive
+		return report.Alive
 	case w.primarySeen.IsZero() && o.Now.Sub(w.epochSince) < bootGrace*detection:
-		return Unknown
+		return report.Unknown
 	default:
-		return Lost
+		return report.Lost
 	}
 }
 

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"slices"
 
+	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/report"
 )
 
 // adopt stores a newer record before a data node acts on it.
@@ -21,7 +23,7 @@ func (v View) adopt() (Step, bool) {
 	state.Record = v.newest(state.Incarnation)
 	if !v.record().Exists() {
 		// The last setting, and any fence, may have been lost with a disk, so take the strictest.
-		state.Required = []string{Nobody}
+		state.Required = []string{report.Nobody}
 		if state.Record.Member(v.Name) {
 			state.Fence = state.Record.Version
 		}
@@ -51,7 +53,7 @@ func (v View) asWitness() Step {
 	state := v.State
 	if v.WitnessAnswers && v.WitnessRecord.Exists() {
 		if name := v.aheadOfWitness(); name != "" {
-			return do(BeginSeeding, "%s knows a record that the witness does not", name)
+			return do(action.BeginSeeding, "%s knows a record that the witness does not", name)
 		}
 		if v.WitnessRecord.Incarnation != state.Incarnation {
 			state.Record, state.Incarnation = v.WitnessRecord, v.WitnessRecord.Incarnation
@@ -69,19 +71,19 @@ func (v View) asWitness() Step {
 	case v.Server.Unreadable != "":
 		return stuck("%s", v.Server.Unreadable)
 	case !v.Server.HasData():
-		return do(Initialize, "the witness's disk is blank")
-	case v.Repair == Reinitialize && v.Server.Phase != Stopped:
-		return do(Stop, "the witness's data is damaged")
-	case v.Repair == Reinitialize:
-		return do(Reinitialize, "the witness's data is damaged")
-	case v.Server.Phase == Stopped:
-		return do(Start, "the witness's server is not running")
+		return do(action.Initialize, "the witness's disk is blank")
+	case v.Repair == action.Reinitialize && v.Server.Phase != report.Stopped:
+		return do(action.Stop, "the witness's data is damaged")
+	case v.Repair == action.Reinitialize:
+		return do(action.Reinitialize, "the witness's data is damaged")
+	case v.Server.Phase == report.Stopped:
+		return do(action.Start, "the witness's server is not running")
 	case !v.WitnessAnswers:
 		return wait("waiting for the witness's server to answer")
 	case v.WitnessRecord.Exists():
 		return Step{}
 	case v.Seeding == "":
-		return do(BeginSeeding, "the witness has no record")
+		return do(action.BeginSeeding, "the witness has no record")
 	default:
 		return v.seed()
 	}

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/report"
 )
 
 // agent mirrors the main loop of package agent, with a pause wherever that one can be held up.
@@ -21,12 +23,12 @@ type agent struct {
 	order    func(decide.View) (decide.Step, error)
 
 	// These are what the agent last published.
-	report    *decide.Report
+	report    *report.Report
 	published time.Duration
 	why       string
 	quiet     bool
 
-	peers           map[string]decide.Heard[decide.Report]
+	peers           map[string]decide.Heard[report.Report]
 	primaryAnswered map[string]time.Time
 	asked           map[*host]time.Duration
 
@@ -40,7 +42,7 @@ func (w *world) startAgent(h *host) {
 	}
 	a := &agent{
 		process: process{host: h}, w: w, watch: decide.NewWatch(w.spec, h.name), unloaded: true,
-		peers: map[string]decide.Heard[decide.Report]{}, primaryAnswered: map[string]time.Time{}, asked: map[*host]time.Duration{},
+		peers: map[string]decide.Heard[report.Report]{}, primaryAnswered: map[string]time.Time{}, asked: map[*host]time.Duration{},
 	}
 	h.agent = a
 	a.rest(a.loop)
@@ -64,13 +66,13 @@ func (a *agent) loop() {
 	a.askWitness(nil, func(answered bool) { a.look(peers, answered) })
 }
 
-func (a *agent) look(peers map[string]decide.Heard[decide.Report], rowCounts bool) {
+func (a *agent) look(peers map[string]decide.Heard[report.Report], rowCounts bool) {
 	w, h := a.w, a.host
 	o := decide.Observation{
 		Now: w.clock(), State: h.disk.state, Server: h.observe(a.unloaded), Peers: peers, PrimaryAnswered: a.primaryAnswered, Witness: a.row,
 		Informed: a.rowAsked && len(a.asked) == len(w.hosts)-1, Busy: a.task.doing(), Seeding: a.seeding, PoolerIdle: a.quiet,
 	}
-	if h.outdated && o.Server.Phase == decide.Running {
+	if h.outdated && o.Server.Phase == report.Running {
 		o.Server.PendingRestart, o.Server.LowersLimit = []string{"a setting"}, h.lowers
 	}
 	if !rowCounts {
@@ -137,7 +139,7 @@ func (a *agent) carryOut(step decide.Step, parts []part, done func(ok bool)) {
 }
 
 // parts mirrors agent.carryOut.
-func (a *agent) parts(step decide.Step, phase decide.Phase) (parts []part) {
+func (a *agent) parts(step decide.Step, phase report.Phase) (parts []part) {
 	add := func(wanted bool, p part) {
 		if wanted {
 			parts = append(parts, p)
@@ -146,31 +148,31 @@ func (a *agent) parts(step decide.Step, phase decide.Phase) (parts []part) {
 	add(step.Commit != nil, func(done func(bool)) { a.commit(*step.Commit, done) })
 	add(step.Seed != nil, func(done func(bool)) { a.seed(*step.Seed, done) })
 	add(step.Store != nil, func(done func(bool)) { a.store(*step.Store); done(true) })
-	add(step.Store != nil || step.Do == decide.Reload, func(done func(bool)) {
-		a.unloaded = a.unloaded || step.Do == decide.Reload
+	add(step.Store != nil || step.Do == action.Reload, func(done func(bool)) {
+		a.unloaded = a.unloaded || step.Do == action.Reload
 		a.load(phase, done)
 	})
-	add(step.Do == decide.BeginSeeding, a.beginSeeding)
-	add(step.Do != "" && step.Do != decide.BeginSeeding, func(done func(bool)) { a.act(step.Do); done(true) })
+	add(step.Do == action.BeginSeeding, a.beginSeeding)
+	add(step.Do != "" && step.Do != action.BeginSeeding, func(done func(bool)) { a.act(step.Do); done(true) })
 	return parts
 }
 
-func (a *agent) store(state decide.State) {
+func (a *agent) store(state report.State) {
 	if state.Record.Epoch != a.host.disk.state.Record.Epoch {
 		a.task.abandonCopy()
 	}
 	a.host.disk.state = state
 }
 
-func (a *agent) load(phase decide.Phase, done func(ok bool)) {
+func (a *agent) load(phase report.Phase, done func(ok bool)) {
 	h, state, s := a.host, a.host.disk.state, a.host.server
 	changed := h.config.Upstream != state.Upstream || h.config.Admit != state.Admit || !slices.Equal(h.config.Required, state.Required)
 	h.config, a.unloaded = state, a.unloaded || changed
 	switch {
-	case !a.unloaded || phase == decide.Stopped:
+	case !a.unloaded || phase == report.Stopped:
 		a.unloaded = false
 		done(true)
-	case phase == decide.Starting:
+	case phase == report.Starting:
 		if changed && s != nil {
 			s.reload()
 		}
@@ -199,7 +201,7 @@ func (a *agent) pollPeers() {
 
 func (a *agent) poll(peer *host) {
 	w, sent, theirs := a.w, a.w.now, peer.agent
-	var heard *decide.Report
+	var heard *report.Report
 	delay := w.lag()
 	switch {
 	case !w.talks(a.host, peer):
@@ -212,7 +214,7 @@ func (a *agent) poll(peer *host) {
 	w.after(delay, &a.process, func() {
 		newest := a.asked[peer]
 		if heard != nil && sent > newest {
-			newest, a.peers[peer.name] = sent, decide.Heard[decide.Report]{Value: *heard, At: w.clock()}
+			newest, a.peers[peer.name] = sent, decide.Heard[report.Report]{Value: *heard, At: w.clock()}
 		}
 		a.asked[peer] = newest
 	})

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/report"
 )
 
 // The kinds of violation.
@@ -126,7 +126,7 @@ func (w *world) healthy() bool {
 	}
 	for _, h := range w.hosts {
 		a := h.agent
-		if a == nil || a.report == nil || a.why != "" || h.outdated || a.report.PrimaryLiveness != decide.Alive || !h.server.answers() ||
+		if a == nil || a.report == nil || a.why != "" || h.outdated || a.report.PrimaryLiveness != report.Alive || !h.server.answers() ||
 			!h.disk.state.Record.Equal(w.truth) || w.truth.Member(h.name) && h.server.receiver == nil {
 			return false
 		}

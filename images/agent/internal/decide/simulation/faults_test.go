@@ -6,6 +6,7 @@ import (
 
 	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/report"
 )
 
 // weather is how hard a seed is on the cluster. Each draws its own, since a rare bug needs a few
@@ -109,7 +110,7 @@ func (w *world) strikeAfter(writer *host) {
 
 func (w *world) powerOn(h *host) {
 	w.log(h, "boots")
-	h.off, h.frozen, h.config = false, 0, decide.State{}
+	h.off, h.frozen, h.config = false, 0, report.State{}
 	w.startAgent(h)
 }
 
@@ -263,7 +264,7 @@ func (w *world) rollBackWitness(_ *host, span time.Duration) {
 	}
 	w.powerOff(w.witness, span)
 	w.log(w.witness, "FAULT: its disk is rolled back to version %d", row.Version)
-	w.witness.disk.data.row, w.witness.disk.state = row, decide.State{Record: row, Incarnation: row.Incarnation}
+	w.witness.disk.data.row, w.witness.disk.state = row, report.State{Record: row, Incarnation: row.Incarnation}
 }
 
 func (w *world) switchOver(h *host, _ time.Duration) {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/model/report"
 )
 
 // server is one run of PostgreSQL. Each of its processes reads the configuration in its own time.
@@ -17,7 +17,7 @@ type server struct {
 	recovered                 int
 
 	// postmaster is what new sessions and senders inherit.
-	postmaster decide.State
+	postmaster report.State
 	// commitsWait is the checkpointer's word on whether any standby is required.
 	commitsWait bool
 	// upstream is the startup process's primary_conninfo.
@@ -202,23 +202,23 @@ func (s *server) connect() {
 
 // reload reaches the postmaster, which then tells the others. Each reads the file as it is by then.
 func (s *server) reload() {
-	later := func(due *int, stalled time.Duration, read func(config decide.State)) {
+	later := func(due *int, stalled time.Duration, read func(config report.State)) {
 		*due++
 		s.w.after(s.w.remaining(stalled)+s.w.lag(), &s.process, func() { *due--; read(s.host.config) })
 	}
-	later(&s.postmasterDue, 0, func(config decide.State) {
+	later(&s.postmasterDue, 0, func(config report.State) {
 		s.postmaster = config
-		later(&s.checkpointerDue, s.host.checkpointerStalled, func(config decide.State) {
+		later(&s.checkpointerDue, s.host.checkpointerStalled, func(config report.State) {
 			s.commitsWait = len(config.Required) > 0
 			s.release()
 		})
-		later(&s.startupDue, s.host.replayStalled, func(config decide.State) {
+		later(&s.startupDue, s.host.replayStalled, func(config report.State) {
 			if config.Upstream != s.upstream {
 				s.upstream, s.receiver = config.Upstream, nil
 			}
 		})
 		for _, sender := range s.senders {
-			later(new(int), s.host.sendersStalled, func(config decide.State) {
+			later(new(int), s.host.sendersStalled, func(config report.State) {
 				sender.counts = slices.Contains(config.Required, sender.to.host.name)
 			})
 		}
@@ -251,14 +251,14 @@ func (s *server) stop() {
 }
 
 // observe mirrors postgres.Server.Observe. A postmaster heeds its signals before it takes a session.
-func (h *host) observe(newSession bool) decide.Server {
+func (h *host) observe(newSession bool) report.Server {
 	s, data := h.server, h.disk.data
 	if s.answers() && (!newSession || s.postmasterDue == 0) {
 		return s.ask()
 	}
-	seen := decide.Server{Phase: decide.Stopped}
+	seen := report.Server{Phase: report.Stopped}
 	if s != nil {
-		seen.Phase = decide.Starting
+		seen.Phase = report.Starting
 	}
 	if h.disk.whole() {
 		seen.SystemID, seen.Standby, seen.Log = data.systemID, data.standby, data.log()
@@ -270,9 +270,9 @@ func (h *host) observe(newSession bool) decide.Server {
 	return seen
 }
 
-func (s *server) ask() decide.Server {
-	seen := decide.Server{
-		Phase: decide.Running, SystemID: s.systemID, Standby: s.standby, Log: s.log(), Clients: s.clients,
+func (s *server) ask() report.Server {
+	seen := report.Server{
+		Phase: report.Running, SystemID: s.systemID, Standby: s.standby, Log: s.log(), Clients: s.clients,
 		Upstream: s.postmaster.Upstream, Required: s.postmaster.Required, Flushed: lsn(len(s.wal)),
 	}
 	if s.standby {
@@ -280,10 +280,10 @@ func (s *server) ask() decide.Server {
 		seen.Streaming, seen.ReplayDone = s.receiver != nil, s.replayDone()
 	}
 	if len(s.senders) > 0 {
-		seen.Senders = map[string]decide.Sender{}
+		seen.Senders = map[string]report.Sender{}
 	}
 	for _, sender := range s.senders {
-		seen.Senders[sender.to.host.name] = decide.Sender{
+		seen.Senders[sender.to.host.name] = report.Sender{
 			Streaming: sender.caughtUp, Flushed: lsn(sender.heard.flushed), Replayed: lsn(sender.heard.replayed),
 			Reply: int64(sender.senderHeard / time.Second),
 		}

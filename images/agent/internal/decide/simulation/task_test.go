@@ -5,19 +5,19 @@ import (
 	"slices"
 	"time"
 
-	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/wal"
 )
 
 // task mirrors the agent's slow actions.
 type task struct {
-	action  decide.Action
+	action  action.Name
 	done    bool
 	barrier wal.LSN
 	whole   bool
 }
 
-func (t *task) doing() decide.Action {
+func (t *task) doing() action.Name {
 	if t == nil {
 		return ""
 	}
@@ -25,7 +25,7 @@ func (t *task) doing() decide.Action {
 }
 
 func (t *task) abandonCopy() {
-	if t.doing() == decide.Clone || t.doing() == decide.Rewind {
+	if t.doing() == action.Clone || t.doing() == action.Rewind {
 		t.done = true
 	}
 }
@@ -44,12 +44,12 @@ func (a *agent) collectTask() {
 	}
 }
 
-func (a *agent) act(work decide.Action) {
+func (a *agent) act(work action.Name) {
 	switch s := a.host.server; work {
-	case decide.Reload:
-	case decide.Start:
+	case action.Reload:
+	case action.Start:
 		a.w.startServer(a.host)
-	case decide.TerminateSessions:
+	case action.TerminateSessions:
 		if s.answers() {
 			s.terminateSessions()
 		}
@@ -62,7 +62,7 @@ func (a *agent) act(work decide.Action) {
 func (a *agent) work(t *task, s *server) {
 	finish := func() { t.done = true }
 	switch {
-	case t.action == decide.Initialize:
+	case t.action == action.Initialize:
 		a.slowly(t, func() {
 			if a.host.disk.data == nil {
 				first := history{{a.w.unique(), 1}}
@@ -70,20 +70,20 @@ func (a *agent) work(t *task, s *server) {
 			}
 			finish()
 		})
-	case t.action == decide.Clone || t.action == decide.Rewind:
+	case t.action == action.Clone || t.action == action.Rewind:
 		a.rebuild(t)
 	case s == nil:
 		finish()
-	case t.action == decide.Halt:
+	case t.action == action.Halt:
 		s.end()
 		finish()
-	case t.action == decide.Stop:
+	case t.action == action.Stop:
 		s.stop()
 		a.w.await(&a.process, func() bool { return s.ended }, finish)
-	case t.action == decide.Promote:
+	case t.action == action.Promote:
 		s.promoting = s.standby && s.answers()
 		a.w.await(&a.process, func() bool { return s.ended || !s.promoting }, finish)
-	case t.action == decide.Barrier:
+	case t.action == action.Barrier:
 		a.barrier(t, s, a.host.disk.state.Required)
 	default:
 		panic("the model lacks the action " + t.action)
@@ -128,7 +128,7 @@ func (a *agent) rebuild(t *task) {
 	from, old := source.server, disk.data
 	reachable := func() bool { return from.writable() && w.talks(a.host, source) }
 	if !reachable() {
-		t.done, t.whole = true, t.action == decide.Rewind
+		t.done, t.whole = true, t.action == action.Rewind
 		return
 	}
 	if a.host.server != nil {
@@ -140,7 +140,7 @@ func (a *agent) rebuild(t *task) {
 		if t.done = true; !reachable() {
 			return
 		}
-		if t.action == decide.Clone {
+		if t.action == action.Clone {
 			disk.data, t.whole = from.copy(), true
 			return
 		}

@@ -10,7 +10,7 @@ import (
 	"sort"
 	"time"
 
-	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
 )
 
@@ -42,7 +42,7 @@ type host struct {
 	agent  *agent
 	server *server
 	// config is PostgreSQL's configuration file, as the state that it was rendered from.
-	config decide.State
+	config report.State
 	// outdated and lowers last until the server next starts.
 	outdated, lowers bool
 
@@ -54,7 +54,7 @@ type host struct {
 }
 
 type disk struct {
-	state decide.State
+	state report.State
 	data  *database
 	// wiped is set until the disk holds a copy again.
 	wiped bool

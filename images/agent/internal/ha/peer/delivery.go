@@ -8,12 +8,11 @@ import (
 	"slices"
 
 	"pgkeel/agent/internal/model/spec"
-	"pgkeel/agent/internal/ops/install"
 )
 
 // serveDelivery hands out passwords. A caller's own CA may have signed for strangers, so the client
 // has to come from a node's address, with a certificate for it.
-func serveDelivery(c spec.Config) http.HandlerFunc {
+func serveDelivery(c spec.Config, kept func() (spec.Delivery, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		from, _, _ := net.SplitHostPort(r.RemoteAddr) // no address is no node's
 		isNode := slices.ContainsFunc(c.Names(), func(name string) bool { return c.Nodes[name].Address == from })
@@ -21,7 +20,7 @@ func serveDelivery(c spec.Config) http.HandlerFunc {
 			http.Error(w, "only for the nodes", http.StatusForbidden)
 			return
 		}
-		delivery, err := install.Kept()
+		delivery, err := kept()
 		if err == nil {
 			delivery, err = delivery.WithCertificate("", "")
 		}
@@ -34,10 +33,10 @@ func serveDelivery(c spec.Config) http.HandlerFunc {
 }
 
 // LatestDelivery returns the one that was pushed last to any peer that answers, without a certificate.
-func LatestDelivery(ctx context.Context, c spec.Config) (latest install.Delivery) {
+func LatestDelivery(ctx context.Context, c spec.Config) (latest spec.Delivery) {
 	poller := NewPoller(c, nil)
 	for _, name := range c.Names() {
-		var delivery install.Delivery
+		var delivery spec.Delivery
 		if name != c.Self && poller.call(ctx, http.MethodGet, name, "delivery", &delivery) == nil && delivery.Pushed.After(latest.Pushed) {
 			latest = delivery
 		}

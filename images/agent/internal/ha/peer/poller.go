@@ -17,13 +17,15 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/ha/pace"
 	"pgkeel/agent/internal/host/session"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
 )
 
 // Answers is what a Poller has gathered.
 type Answers struct {
-	Statuses map[string]decide.Heard[NodeStatus]
+	Statuses map[string]decide.Heard[report.NodeStatus]
 	// PrimaryAnswered is when a node's PostgreSQL last answered as a primary while its agent was down.
 	PrimaryAnswered map[string]time.Time
 	// Complete is set once every peer has answered or failed to.
@@ -33,7 +35,7 @@ type Answers struct {
 // Poller keeps asking every peer.
 type Poller struct {
 	config spec.Config
-	pace   *Pace
+	pace   *pace.Pace
 	client *http.Client
 
 	mu      sync.Mutex
@@ -42,12 +44,12 @@ type Poller struct {
 }
 
 // NewPoller returns a poller that does nothing until it is run.
-func NewPoller(c spec.Config, pace *Pace) *Poller {
+func NewPoller(c spec.Config, pace *pace.Pace) *Poller {
 	mutual, _ := c.TLS() // checked when the configuration was parsed
 	timeout := c.Timing().Detection
 	return &Poller{
 		config: c, pace: pace, asked: map[string]time.Time{},
-		answers: Answers{Statuses: map[string]decide.Heard[NodeStatus]{}, PrimaryAnswered: map[string]time.Time{}},
+		answers: Answers{Statuses: map[string]decide.Heard[report.NodeStatus]{}, PrimaryAnswered: map[string]time.Time{}},
 		client: &http.Client{Timeout: timeout, Transport: &http.Transport{
 			TLSClientConfig: mutual, TLSHandshakeTimeout: timeout, IdleConnTimeout: 30 * time.Second,
 			DialContext: (&net.Dialer{Timeout: timeout}).DialContext, DisableCompression: true,
@@ -96,7 +98,7 @@ func (p *Poller) poll(ctx context.Context, name string) {
 		last = time.Now()
 		go func(sent time.Time) {
 			defer open.Add(-1)
-			var status NodeStatus
+			var status report.NodeStatus
 			err := p.call(ctx, http.MethodGet, name, "bulletin", &status)
 			p.note(name, sent, status, err)
 			if errors.Is(err, syscall.ECONNREFUSED) && open.Load() == 1 {
@@ -107,13 +109,13 @@ func (p *Poller) poll(ctx context.Context, name string) {
 }
 
 // note drops an answer that a later request has overtaken: a peer's state never goes back in time.
-func (p *Poller) note(name string, sent time.Time, status NodeStatus, err error) {
+func (p *Poller) note(name string, sent time.Time, status report.NodeStatus, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	newest := p.asked[name]
 	if err == nil && sent.After(newest) {
 		newest = sent
-		p.answers.Statuses[name] = decide.Heard[NodeStatus]{Value: status, At: time.Now()}
+		p.answers.Statuses[name] = decide.Heard[report.NodeStatus]{Value: status, At: time.Now()}
 	}
 	p.asked[name] = newest
 }

@@ -1,3 +1,4 @@
+// Package peer lets the agents read each other's status, over mutual TLS.
 package peer
 
 import (
@@ -11,6 +12,8 @@ import (
 	"strconv"
 	"time"
 
+	"pgkeel/agent/internal/ha/pace"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
 )
 
@@ -19,8 +22,8 @@ func address(c spec.Config, name string) string {
 }
 
 // Serve answers the peers until the context ends. They can read and wake this agent, and no more.
-// latest returns false when the agent has no fresh bulletin, so that a hung one counts as silent.
-func Serve(ctx context.Context, c spec.Config, pace *Pace, latest func() (NodeStatus, bool)) error {
+// latest returns false when the agent has no fresh status, so that a hung one counts as silent.
+func Serve(ctx context.Context, c spec.Config, pace *pace.Pace, latest func() (report.NodeStatus, bool), delivery func() (spec.Delivery, error)) error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /v1/bulletin", func(w http.ResponseWriter, _ *http.Request) {
 		status, fresh := latest()
@@ -31,7 +34,7 @@ func Serve(ctx context.Context, c spec.Config, pace *Pace, latest func() (NodeSt
 		_ = json.NewEncoder(w).Encode(status) // a peer that hung up asks again
 	})
 	mux.HandleFunc("POST /v1/hurry", func(http.ResponseWriter, *http.Request) { pace.Hurry() })
-	mux.Handle("GET /v1/delivery", serveDelivery(c))
+	mux.Handle("GET /v1/delivery", serveDelivery(c, delivery))
 
 	mutual, err := c.TLS()
 	if err != nil {

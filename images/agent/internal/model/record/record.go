@@ -1,7 +1,8 @@
-// Package record holds the one row that says who is primary, and changes it by compare-and-set.
+// Package record describes the one row that says who is primary.
 package record
 
 import (
+	"errors"
 	"reflect"
 	"slices"
 )
@@ -22,7 +23,7 @@ type Record struct {
 	Sync []string `json:"sync,omitempty"`
 	// Paused holds automatic failover.
 	Paused bool `json:"paused,omitempty"`
-	// Token names the one node that may stop its server for upkeep.
+	// Token names the one node that may stop its server for maintenance.
 	Token string `json:"token,omitempty"`
 	// SwitchoverTo names the target of a switchover. Poolers hold their clients while it is set.
 	SwitchoverTo string `json:"handover,omitempty"`
@@ -85,3 +86,9 @@ func (r Record) Promoting(name string, cause Cause) Record {
 	}
 	return r
 }
+
+// ErrConflict means that another writer came first.
+var ErrConflict = errors.New("the record has changed meanwhile")
+
+// Schema makes the record's table in the witness's database.
+const Schema = `CREATE TABLE pgkeel.record (single boolean PRIMARY KEY DEFAULT true CHECK (single), format integer NOT NULL, record jsonb NOT NULL)`

@@ -8,11 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"os"
 	"slices"
-	"strings"
-
-	"pgkeel/agent/internal/host/paths"
 )
 
 // The roles that pgkeel keeps for itself.
@@ -56,20 +52,6 @@ type Config struct {
 	Spec
 	Self    string
 	Secrets Secrets
-}
-
-// Load reads this node's configuration.
-func Load() (Config, error) {
-	var files [3][]byte
-	for i, path := range []string{paths.NodeName, paths.Spec, paths.Secrets} {
-		var err error
-		if files[i], err = os.ReadFile(path); errors.Is(err, os.ErrPermission) {
-			return Config{}, fmt.Errorf("%w: run this with sudo", err)
-		} else if err != nil {
-			return Config{}, err
-		}
-	}
-	return Parse(strings.TrimSpace(string(files[0])), files[1], files[2])
 }
 
 // Parse checks a spec and secrets for the node of that name.

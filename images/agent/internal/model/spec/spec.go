@@ -1,8 +1,9 @@
-// Package spec reads what Terraform tells a node: the cluster's spec, and the node's secrets.
+// Package spec describes what Terraform tells a node: the cluster's spec, and the node's secrets.
 package spec
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
 )
 
@@ -141,4 +142,21 @@ func (s Spec) Witness() string {
 func (s Spec) InWitnessZone(name string) bool {
 	zone := s.Nodes[name].Zone
 	return zone != "" && zone == s.Nodes[s.Witness()].Zone
+}
+
+// NodeNetworks lists the addresses that the nodes connect from. A node that connects to the
+// floating address while holding it does so from that address.
+func (s Spec) NodeNetworks() []string {
+	var networks []string
+	add := func(text string) {
+		address := netip.MustParseAddr(text)
+		networks = append(networks, netip.PrefixFrom(address, address.BitLen()).String())
+	}
+	for _, name := range s.Names() {
+		add(s.Nodes[name].Address)
+	}
+	if s.Endpoint.Floating {
+		add(s.Endpoint.Host)
+	}
+	return networks
 }

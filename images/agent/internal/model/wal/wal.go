@@ -4,8 +4,6 @@ package wal
 import (
 	"cmp"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -78,55 +76,22 @@ func StartOf(name string) LSN {
 	return LSN(hexField(name[8:16]))<<32 + LSN(hexField(name[16:]))*SegmentSize
 }
 
-// Read describes a pg_wal directory. Segment names tell the timeline, since SQL on a standby tells
-// only the timeline that was replayed or, while a receiver runs, the one being received.
-func Read(dir string) (Log, error) {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return Log{}, err
-	}
-	var log Log
-	for _, entry := range entries {
-		name := entry.Name()
-		if !IsSegment(name) {
-			continue
-		}
-		if start := StartOf(name); log.Timeline == 0 || start < log.Oldest {
-			log.Oldest = start
-		}
-		log.Timeline = max(log.Timeline, hexField(name[:8]))
-	}
-	if log.Timeline <= 1 {
-		return log, nil
-	}
-	history, err := os.ReadFile(filepath.Join(dir, fmt.Sprintf("%08X.history", log.Timeline)))
-	if err != nil {
-		return log, err
-	}
-	log.Forks, err = parseHistory(string(history))
-	return log, err
-}
+// TimelineOf returns the timeline of a segment.
+func TimelineOf(segment string) uint32 { return hexField(segment[:8]) }
 
-// CheckComplete names the first segment between two positions that a pg_wal directory lacks.
-func CheckComplete(dir string, from, to LSN) error {
-	log, err := Read(dir)
-	if err != nil {
-		return err
-	}
+// Segments names those that a server with this log reads between two positions.
+func (l Log) Segments(from, to LSN) (names []string) {
 	for start := from - from%SegmentSize; start <= to; start += SegmentSize {
 		// A segment in which the history forks is read from the later timeline.
-		timeline := log.Timeline
-		for earlier, left := range log.Forks {
+		timeline := l.Timeline
+		for earlier, left := range l.Forks {
 			if left >= start+SegmentSize {
 				timeline = min(timeline, earlier)
 			}
 		}
-		name := fmt.Sprintf("%08X%08X%08X", timeline, uint64(start>>32), uint64(start&0xFFFFFFFF/SegmentSize))
-		if _, err := os.Stat(filepath.Join(dir, name)); err != nil {
-			return fmt.Errorf("WAL that is needed is gone: %w", err)
-		}
+		names = append(names, fmt.Sprintf("%08X%08X%08X", timeline, uint64(start>>32), uint64(start&0xFFFFFFFF/SegmentSize)))
 	}
-	return nil
+	return names
 }
 
 func hexField(digits string) uint32 {
@@ -134,7 +99,8 @@ func hexField(digits string) uint32 {
 	return uint32(value)
 }
 
-func parseHistory(history string) (map[uint32]LSN, error) {
+// ParseHistory reads a timeline's history file, and returns where each earlier timeline was left.
+func ParseHistory(history string) (map[uint32]LSN, error) {
 	forks := map[uint32]LSN{}
 	for line := range strings.Lines(history) {
 		fields := strings.Fields(line)

@@ -8,9 +8,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"pgkeel/agent/internal/host/session"
+	"pgkeel/agent/internal/model/job"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/observe/status"
-	"pgkeel/agent/internal/ops/job"
 )
 
 // samples are those of one scrape.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/wneessen/go-mail"
 
+	"pgkeel/agent/internal/model/event"
 	"pgkeel/agent/internal/model/spec"
 )
 
@@ -36,12 +37,12 @@ func Channels(c spec.Config) map[string]Channel {
 	return channels
 }
 
-func (e Event) text() string {
+func plainText(e event.Event) string {
 	return fmt.Sprintf("%s\n\nCluster: %s\nWhen: %s\nReported by: %s\nWhat to do: %s\n", e.Summary, e.Cluster, e.Time.Format(time.RFC3339), e.Node, e.Action)
 }
 
 // subject is the summary's first sentence.
-func (e Event) subject() string {
+func subject(e event.Event) string {
 	first, _, _ := strings.Cut(e.Summary, ". ")
 	return fmt.Sprintf("[pgkeel %s] %s: %s", e.Cluster, strings.ReplaceAll(string(e.Kind), "_", " "), strings.TrimSuffix(first, "."))
 }
@@ -57,15 +58,15 @@ func mailer(server spec.Mail, password string, roots *x509.CertPool) Channel {
 	if server.Username != "" {
 		options = append(options, mail.WithSMTPAuth(mail.SMTPAuthAutoDiscover), mail.WithUsername(server.Username), mail.WithPassword(password))
 	}
-	return func(ctx context.Context, e Event) error {
+	return func(ctx context.Context, e event.Event) error {
 		message := mail.NewMsg(mail.WithNoDefaultUserAgent())
 		if err := errors.Join(message.From(server.From), message.To(server.To...)); err != nil {
 			return err
 		}
-		message.Subject(e.subject())
+		message.Subject(subject(e))
 		message.SetDateWithValue(e.Time)
 		message.SetMessageIDWithValue(e.ID + "@pgkeel.invalid")
-		message.SetBodyString(mail.TypeTextPlain, e.text())
+		message.SetBodyString(mail.TypeTextPlain, plainText(e))
 
 		client, err := mail.NewClient(server.Host, options...)
 		if err != nil {
@@ -81,11 +82,11 @@ func webhook(url string, roots *x509.CertPool) Channel {
 		// A redirect would turn the POST into a GET, and the event would pass for delivered.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	return func(ctx context.Context, e Event) error {
+	return func(ctx context.Context, e event.Event) error {
 		body, err := json.Marshal(struct {
-			Event
+			event.Event
 			Text string `json:"text"` // the field that chat services show
-		}{e, e.text()})
+		}{e, plainText(e)})
 		if err != nil {
 			return err
 		}

@@ -1,3 +1,5 @@
+// Package notify tells the DBA what has happened. It only reads the agent's view, so no mail
+// server can delay a failover.
 package notify
 
 import (
@@ -12,8 +14,9 @@ import (
 	"time"
 
 	"pgkeel/agent/internal/decide"
-	"pgkeel/agent/internal/ha/peer"
 	"pgkeel/agent/internal/host/disk"
+	"pgkeel/agent/internal/model/event"
+	"pgkeel/agent/internal/model/report"
 )
 
 const (
@@ -24,7 +27,7 @@ const (
 )
 
 // Channel delivers an event, or fails.
-type Channel func(context.Context, Event) error
+type Channel func(context.Context, event.Event) error
 
 // Outbox turns views into events, and keeps each on disk until every channel has taken it.
 type Outbox struct {
@@ -41,8 +44,8 @@ type Outbox struct {
 }
 
 type content struct {
-	Announced announced          `json:"told"`
-	Queues    map[string][]Event `json:"queues"`
+	Announced announced                `json:"told"`
+	Queues    map[string][]event.Event `json:"queues"`
 }
 
 // Open reads what an earlier run has left undelivered. A damaged file must not stop the agent.
@@ -52,7 +55,7 @@ func Open(path string, channels map[string]Channel, gracePeriod time.Duration) *
 		log.Printf("starting with an empty outbox: %v", err)
 		stored = content{}
 	}
-	queues := map[string][]Event{}
+	queues := map[string][]event.Event{}
 	for name := range channels {
 		queues[name] = stored.Queues[name]
 	}
@@ -60,7 +63,7 @@ func Open(path string, channels map[string]Channel, gracePeriod time.Duration) *
 }
 
 // Observe queues what is new in the view.
-func (o *Outbox) Observe(now time.Time, v decide.View, statuses peer.NodeStatuses) {
+func (o *Outbox) Observe(now time.Time, v decide.View, statuses report.NodeStatuses) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	announced := &o.content.Announced
@@ -68,12 +71,12 @@ func (o *Outbox) Observe(now time.Time, v decide.View, statuses peer.NodeStatuse
 
 	switch found := obstacles(v, statuses); {
 	case len(found) == 0:
-		o.obstacleSince, announced.Waiting = time.Time{}, announced.Waiting && v.PrimaryLiveness == decide.Unknown
+		o.obstacleSince, announced.Waiting = time.Time{}, announced.Waiting && v.PrimaryLiveness == report.Unknown
 	case o.obstacleSince.IsZero():
 		o.obstacleSince = now
 	case !announced.Waiting && now.Sub(o.obstacleSince) >= o.gracePeriod:
 		announced.Waiting = true
-		events = append(events, newEvent(v, Waiting, "Run `pgkeel status` on a node, and do what it says.",
+		events = append(events, newEvent(v, event.Waiting, "Run `pgkeel status` on a node, and do what it says.",
 			"The cluster is waiting for a human. %s", strings.Join(found, " ")))
 	}
 
@@ -136,7 +139,7 @@ func (o *Outbox) sendNext(ctx context.Context, name string) (ok bool) {
 		return false
 	}
 	delete(o.failures, name)
-	o.content.Queues[name] = slices.DeleteFunc(o.content.Queues[name], func(e Event) bool { return e.ID == queue[0].ID })
+	o.content.Queues[name] = slices.DeleteFunc(o.content.Queues[name], func(e event.Event) bool { return e.ID == queue[0].ID })
 	o.save()
 	return true
 }

@@ -13,8 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"pgkeel/agent/internal/decide"
-	"pgkeel/agent/internal/ha/peer"
+	"pgkeel/agent/internal/model/event"
 	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
 )
 
@@ -23,14 +24,14 @@ func viewOf(name string, rec record.Record) decide.View {
 	return decide.View{
 		Name: name,
 		Spec: spec.Spec{Nodes: map[string]spec.Node{"pg1": {Kind: "data"}, "pg2": {Kind: "data"}, "witness": {Kind: "witness"}}},
-		Report: decide.Report{
-			PrimaryLiveness: decide.Alive, State: decide.State{Record: rec},
-			Server: decide.Server{Phase: decide.Running, Standby: !leading, Streaming: !leading},
+		Report: report.Report{
+			PrimaryLiveness: report.Alive, State: report.State{Record: rec},
+			Server: report.Server{Phase: report.Running, Standby: !leading, Streaming: !leading},
 		},
 	}
 }
 
-func kinds(o *Outbox) (queued []Kind) {
+func kinds(o *Outbox) (queued []event.Kind) {
 	for _, e := range o.content.Queues["pager"] {
 		queued = append(queued, e.Kind)
 	}
@@ -46,7 +47,7 @@ func TestEachNodeTellsOfItsOwnRole(t *testing.T) {
 		{Epoch: 2, Primary: "pg2", Cause: record.Failover},
 		{Epoch: 2, Primary: "pg2", Cause: record.Failover, Sync: []string{"pg1"}},
 	}
-	for name, want := range map[string][]Kind{"pg1": {SyncLost, SyncRestored, Rejoin}, "pg2": {Failover, SyncRestored}, "witness": nil} {
+	for name, want := range map[string][]event.Kind{"pg1": {event.SyncLost, event.SyncRestored, event.Rejoin}, "pg2": {event.Failover, event.SyncRestored}, "witness": nil} {
 		path := filepath.Join(t.TempDir(), "outbox.json")
 		var outbox *Outbox
 		for _, rec := range story {
@@ -59,8 +60,8 @@ func TestEachNodeTellsOfItsOwnRole(t *testing.T) {
 }
 
 func TestAHumanIsCalledOnceAndByOneNode(t *testing.T) {
-	statuses := peer.NodeStatuses{"witness": {}, "pg2": {Stuck: true, Why: "pg1 is lost"}}
-	for name, want := range map[string][]Kind{"witness": {Waiting}, "pg2": nil} {
+	statuses := report.NodeStatuses{"witness": {}, "pg2": {Stuck: true, Why: "pg1 is lost"}}
+	for name, want := range map[string][]event.Kind{"witness": {event.Waiting}, "pg2": nil} {
 		outbox := Open(filepath.Join(t.TempDir(), "outbox.json"), map[string]Channel{"pager": nil}, time.Minute)
 		view, start := viewOf(name, record.Record{Epoch: 1, Primary: "pg1"}), time.Now()
 		outbox.Observe(start, view, statuses)
@@ -74,7 +75,7 @@ func TestAHumanIsCalledOnceAndByOneNode(t *testing.T) {
 
 func TestAnEventStaysUntilItIsDelivered(t *testing.T) {
 	failure := errors.New("the pager is off")
-	outbox := Open(filepath.Join(t.TempDir(), "outbox.json"), map[string]Channel{"pager": func(context.Context, Event) error { return failure }}, time.Minute)
+	outbox := Open(filepath.Join(t.TempDir(), "outbox.json"), map[string]Channel{"pager": func(context.Context, event.Event) error { return failure }}, time.Minute)
 	outbox.Observe(time.Now(), viewOf("pg2", record.Record{Epoch: 2, Primary: "pg2", Cause: record.Switchover}), nil)
 
 	require.False(t, outbox.sendNext(t.Context(), "pager"))
@@ -89,10 +90,10 @@ func TestAnEventStaysUntilItIsDelivered(t *testing.T) {
 func TestTheWebhookTakesNoRedirectAndNeverShowsItsURL(t *testing.T) {
 	server := httptest.NewServer(http.RedirectHandler("/login", http.StatusFound))
 	send := webhook(server.URL+"/s3cret", nil)
-	require.ErrorContains(t, send(t.Context(), Event{}), "302")
+	require.ErrorContains(t, send(t.Context(), event.Event{}), "302")
 
 	server.Close()
-	err := send(t.Context(), Event{})
+	err := send(t.Context(), event.Event{})
 	require.ErrorContains(t, err, "refused")
 	assert.NotContains(t, err.Error(), "s3cret")
 }

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"pgkeel/agent/internal/decide"
-	"pgkeel/agent/internal/ha/peer"
-	"pgkeel/agent/internal/ops/job"
+	"pgkeel/agent/internal/model/job"
+	"pgkeel/agent/internal/model/report"
 )
 
 // Alert says that the data is less safe than it should be. Its JSON is public.
@@ -33,7 +33,7 @@ func AlertNames() []string {
 }
 
 // Alerts lists those that stand.
-func Alerts(v decide.View, statuses peer.NodeStatuses) []Alert {
+func Alerts(v decide.View, statuses report.NodeStatuses) []Alert {
 	alerts := []Alert{}
 	backups, name := v.Spec.Backup.Enabled, v.State.Record.Primary
 	if primary := statuses[name]; backups && primary.Stalled {
@@ -61,7 +61,7 @@ func Alerts(v decide.View, statuses peer.NodeStatuses) []Alert {
 }
 
 // Obstacles lists what the cluster cannot get past by itself.
-func Obstacles(v decide.View, statuses peer.NodeStatuses) (found []string) {
+func Obstacles(v decide.View, statuses report.NodeStatuses) (found []string) {
 	for _, name := range v.Spec.Names() {
 		if reported := statuses[name]; reported.Stuck {
 			found = append(found, name+": "+reported.Why+".")
@@ -70,7 +70,7 @@ func Obstacles(v decide.View, statuses peer.NodeStatuses) (found []string) {
 			found = append(found, name+": "+fault+".")
 		}
 	}
-	if primary := v.State.Record.Primary; len(found) == 0 && v.PrimaryLiveness == decide.Lost && primary != "" {
+	if primary := v.State.Record.Primary; len(found) == 0 && v.PrimaryLiveness == report.Lost && primary != "" {
 		found = append(found, "The primary, "+primary+", is lost and no standby has taken over: bring it back.")
 	}
 	return found

@@ -8,8 +8,9 @@ import (
 	"strings"
 
 	"pgkeel/agent/internal/decide"
-	"pgkeel/agent/internal/ha/peer"
-	"pgkeel/agent/internal/ops/job"
+	"pgkeel/agent/internal/model/action"
+	"pgkeel/agent/internal/model/job"
+	"pgkeel/agent/internal/model/report"
 )
 
 // Status is the output of `pgkeel status --json`. Its field names are public.
@@ -86,7 +87,7 @@ func (s Status) Spares(name string) bool {
 }
 
 // Summarize takes one node's view, and the bulletins of the nodes in it.
-func Summarize(v decide.View, statuses peer.NodeStatuses) Report {
+func Summarize(v decide.View, statuses report.NodeStatuses) Report {
 	rec := v.State.Record
 	primary := statuses[rec.Primary]
 	r := Report{SwitchoverTo: rec.SwitchoverTo, Abandoned: rec.Abandoned, Progress: primary.Progress, ForceRisks: forceRisks(v), Obstacles: Obstacles(v, statuses), Status: Status{
@@ -135,24 +136,24 @@ func role(v decide.View, name string) string {
 	}
 }
 
-var busyStates = map[decide.Action]string{
-	decide.Initialize: "initializing", decide.Clone: "cloning", decide.Rewind: "rewinding",
-	decide.Promote: "promoting", decide.Stop: "stopping", decide.Halt: "stopping", decide.Checksum: "checksumming",
-	decide.RepairPages: "mending", decide.Reinitialize: "initializing",
+var busyStates = map[action.Name]string{
+	action.Initialize: "initializing", action.Clone: "cloning", action.Rewind: "rewinding",
+	action.Promote: "promoting", action.Stop: "stopping", action.Halt: "stopping", action.Checksum: "checksumming",
+	action.RepairPages: "mending", action.Reinitialize: "initializing",
 }
 
 // Busy reports whether a node in that state is at work that may rightly take long.
 func Busy(state string) bool {
-	return state == "catching up" || state == string(decide.Starting) || slices.Contains(slices.Collect(maps.Values(busyStates)), state)
+	return state == "catching up" || state == string(report.Starting) || slices.Contains(slices.Collect(maps.Values(busyStates)), state)
 }
 
-func state(v decide.View, role string, b peer.NodeStatus, sender decide.Sender) string {
+func state(v decide.View, role string, b report.NodeStatus, sender report.Sender) string {
 	switch server := b.Server; {
 	case busyStates[b.Busy] != "":
 		return busyStates[b.Busy]
 	case server.Unreadable != "":
 		return "unreadable"
-	case server.Phase != decide.Running:
+	case server.Phase != report.Running:
 		return string(server.Phase)
 	case role == "witness" && !v.WitnessAnswers:
 		return Unreachable
@@ -179,12 +180,12 @@ func state(v decide.View, role string, b peer.NodeStatus, sender decide.Sender) 
 	}
 }
 
-func acknowledges(primary peer.NodeStatus) bool {
+func acknowledges(primary report.NodeStatus) bool {
 	required := primary.Server.Required
 	return len(required) == 0 || slices.ContainsFunc(required, func(name string) bool { return primary.Server.Senders[name].Streaming })
 }
 
-func nodeProblems(node Node, b peer.NodeStatus, digest string) []string {
+func nodeProblems(node Node, b report.NodeStatus, digest string) []string {
 	var problems []string
 	add := func(format string, args ...any) { problems = append(problems, fmt.Sprintf(format, args...)) }
 	switch working := node.State == Serving || node.State == Streaming || node.State == Ready; {

@@ -7,25 +7,25 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"pgkeel/agent/internal/decide"
-	"pgkeel/agent/internal/ha/peer"
+	"pgkeel/agent/internal/model/job"
 	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
-	"pgkeel/agent/internal/ops/job"
 )
 
-func summarize(change func(*record.Record, peer.NodeStatuses)) Report {
+func summarize(change func(*record.Record, report.NodeStatuses)) Report {
 	rec := record.Record{Version: 4, Epoch: 2, Primary: "pg1", Sync: []string{"pg2"}}
-	statuses := peer.NodeStatuses{
-		"pg1": {Report: decide.Report{State: decide.State{Admit: true}, Server: decide.Server{
-			Phase: decide.Running, Flushed: 50000, Required: []string{"pg2"},
-			Senders: map[string]decide.Sender{"pg2": {Streaming: true, Replayed: 9040}},
+	statuses := report.NodeStatuses{
+		"pg1": {Report: report.Report{State: report.State{Admit: true}, Server: report.Server{
+			Phase: report.Running, Flushed: 50000, Required: []string{"pg2"},
+			Senders: map[string]report.Sender{"pg2": {Streaming: true, Replayed: 9040}},
 		}}},
-		"pg2":     {Report: decide.Report{Server: decide.Server{Phase: decide.Running, Standby: true, Streaming: true}}},
-		"witness": {Report: decide.Report{Server: decide.Server{Phase: decide.Running}}},
+		"pg2":     {Report: report.Report{Server: report.Server{Phase: report.Running, Standby: true, Streaming: true}}},
+		"witness": {Report: report.Report{Server: report.Server{Phase: report.Running}}},
 	}
 	change(&rec, statuses)
 	return Summarize(decide.View{
-		Name: "witness", Report: decide.Report{State: decide.State{Record: rec}}, WitnessRecord: rec, WitnessAnswers: true,
+		Name: "witness", Report: report.Report{State: report.State{Record: rec}}, WitnessRecord: rec, WitnessAnswers: true,
 		Spec: spec.Spec{Name: "orders", Nodes: map[string]spec.Node{
 			"pg1": {Kind: "data", Address: "10.0.0.11"}, "pg2": {Kind: "data", Address: "10.0.0.12"}, "witness": {Kind: "witness", Address: "10.0.0.20"},
 		}},
@@ -33,7 +33,7 @@ func summarize(change func(*record.Record, peer.NodeStatuses)) Report {
 }
 
 func TestAHealthyTable(t *testing.T) {
-	node := summarize(func(*record.Record, peer.NodeStatuses) {})
+	node := summarize(func(*record.Record, report.NodeStatuses) {})
 	assert.Equal(t, ExitHealthy, node.ExitCode())
 	assert.Equal(t, `Cluster orders is healthy (epoch 2)
 
@@ -45,30 +45,30 @@ witness   10.0.0.20   witness   ready       -      -
 }
 
 func TestAlertsGoByTheLatestRunOnAnyNode(t *testing.T) {
-	ran := func(b peer.NodeStatuses, node string, at int64, failed bool) {
+	ran := func(b report.NodeStatuses, node string, at int64, failed bool) {
 		reported := b[node]
 		reported.Jobs = map[job.Name]job.Outcome{job.Dump: {Started: time.Unix(at, 0), Failed: failed, Summary: "Words."}}
 		b[node] = reported
 	}
-	mended := summarize(func(_ *record.Record, b peer.NodeStatuses) { ran(b, "pg1", 1, true); ran(b, "pg2", 2, false) })
+	mended := summarize(func(_ *record.Record, b report.NodeStatuses) { ran(b, "pg1", 1, true); ran(b, "pg2", 2, false) })
 	assert.Empty(t, mended.Alerts)
 
-	broken := summarize(func(_ *record.Record, b peer.NodeStatuses) { ran(b, "pg1", 3, true); ran(b, "pg2", 2, false) })
+	broken := summarize(func(_ *record.Record, b report.NodeStatuses) { ran(b, "pg1", 3, true); ran(b, "pg2", 2, false) })
 	assert.Contains(t, broken.Table(), "Alerts:\n  - The last dump failed. Words.")
 	assert.True(t, broken.Healthy)
 }
 
 func TestExitCodesAndProblems(t *testing.T) {
-	paused := summarize(func(rec *record.Record, _ peer.NodeStatuses) { rec.Paused = true })
+	paused := summarize(func(rec *record.Record, _ report.NodeStatuses) { rec.Paused = true })
 	assert.Equal(t, ExitDegraded, paused.ExitCode())
 	assert.Equal(t, []string{PausedProblem}, paused.Problems)
 
-	down := summarize(func(_ *record.Record, statuses peer.NodeStatuses) { delete(statuses, "pg1") })
+	down := summarize(func(_ *record.Record, statuses report.NodeStatuses) { delete(statuses, "pg1") })
 	assert.Equal(t, ExitDown, down.ExitCode())
 	assert.Contains(t, down.Problems, "pg1 does not answer.")
 	assert.Contains(t, down.AtFault, "pg1")
 
-	blocked := summarize(func(_ *record.Record, statuses peer.NodeStatuses) {
+	blocked := summarize(func(_ *record.Record, statuses report.NodeStatuses) {
 		delete(statuses["pg1"].Server.Senders, "pg2")
 	})
 	assert.Equal(t, ExitDown, blocked.ExitCode(), "a primary whose commits block takes no writes")

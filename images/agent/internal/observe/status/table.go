@@ -7,7 +7,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"pgkeel/agent/internal/ops/job"
+	"pgkeel/agent/internal/model/job"
 )
 
 // The exit codes of `pgkeel status`, as monitoring plugins use them.

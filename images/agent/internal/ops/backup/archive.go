@@ -10,38 +10,23 @@ import (
 	"strings"
 	"time"
 
-	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/host/conf"
 	"pgkeel/agent/internal/host/disk"
 	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/model/wal"
+	"pgkeel/agent/internal/service/postgres"
 )
 
-// Archive is how archiving has gone on a node.
-type Archive struct {
-	// Through is the last segment that the node is done with as primary. Names sort in the archiver's order.
-	Through string `json:"through,omitempty"`
-	// Dropped is the last segment that was given up to spare the disk, and Repository the Identity of the one that lacks it.
-	Dropped    string `json:"dropped,omitempty"`
-	Repository string `json:"repository,omitempty"`
-	// Error is that of the last try, and Since when the tries began to fail.
-	Error string    `json:"error,omitempty"`
-	Since time.Time `json:"since,omitzero"`
-}
-
 const (
-	archiveFile = paths.DataDisk + "/archive.json"
 	// primaryThrough is how the agent tells a standby's archive command what the primary is done with.
 	primaryThrough = paths.Run + "/archived"
 	walDir         = paths.Data + "/pg_wal"
 )
 
-// LoadArchive returns the zero value on a node that has never been primary.
-func LoadArchive() (Archive, error) { return disk.Load[Archive](archiveFile) }
-
 // Follow lets a standby release the WAL that its primary is done with.
-func Follow(primary Archive) error {
+func Follow(primary report.Archive) error {
 	_, err := conf.Files{primaryThrough: primary.Through}.Write()
 	return err
 }
@@ -58,7 +43,8 @@ func Push(ctx context.Context, c spec.Config, name string) error {
 	defer cancel(nil)
 	go func() { cancel(awaitObstacle(ctx, c)) }()
 
-	archive, _ := LoadArchive() // a damaged file must not stop archiving
+	stored, _ := LoadArchive() // a damaged file must not stop archiving
+	archive := archiveState(stored)
 	for isStandby() {
 		if through, _ := os.ReadFile(primaryThrough); name <= string(through) || errors.Is(context.Cause(ctx), errBacklog) {
 			archive.settle("")
@@ -69,7 +55,7 @@ func Push(ctx context.Context, c spec.Config, name string) error {
 		}
 	}
 
-	state, err := disk.Load[decide.State](paths.State)
+	state, err := disk.Load[report.State](paths.State)
 	if err != nil {
 		return err
 	}
@@ -104,47 +90,11 @@ func (r Repository) push(ctx context.Context, name string) error {
 	}
 	if exitedWith(err, archiveHasOtherContent) {
 		// A deposed primary went on writing in the segment where its timeline was left. No restore reads that part.
-		if own, readErr := wal.Read(walDir); readErr == nil && name < fmt.Sprintf("%08X", own.Timeline) {
+		if own, readErr := postgres.ReadWAL(walDir); readErr == nil && name < fmt.Sprintf("%08X", own.Timeline) {
 			return nil
 		}
 	}
 	return err
-}
-
-func (a *Archive) settle(name string) {
-	before := *a
-	if a.Error, a.Since = "", (time.Time{}); wal.IsSegment(name) {
-		a.Through = name
-	}
-	if *a != before {
-		a.save()
-	}
-}
-
-// drop fails unless the gap is on record.
-func (a *Archive) drop(name string, r Repository) error {
-	if wal.IsSegment(name) {
-		a.Through, a.Dropped, a.Repository = name, name, r.Identity()
-	}
-	return disk.Save(archiveFile, a)
-}
-
-func (a *Archive) fail(err error) (first bool) {
-	if first = a.Error == ""; first {
-		a.Since = time.Now()
-	} else if strings.Contains(err.Error(), "LockAcquireError") {
-		return false // a try that hung still holds the lock, and its error names the cause
-	}
-	a.Error = strings.Join(strings.Fields(err.Error()), " ")
-	a.save()
-	return first
-}
-
-// save must not fail the command: on a full disk, archiving is what makes room.
-func (a *Archive) save() {
-	if err := disk.Save(archiveFile, a); err != nil {
-		log.Print(err)
-	}
 }
 
 // awaitObstacle returns the reason to give the file up.
@@ -161,7 +111,7 @@ func awaitObstacle(ctx context.Context, c spec.Config) error {
 		}
 		// A shutdown waits for this command, and in a switchover so do the clients.
 		if since, stopping := isStopping(); stopping {
-			state, _ := disk.Load[decide.State](paths.State)
+			state, _ := disk.Load[report.State](paths.State)
 			if state.Record.SwitchoverTo != "" || isStandby() || time.Since(since) > lastChance {
 				return ErrLeft
 			}

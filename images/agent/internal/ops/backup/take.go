@@ -12,22 +12,13 @@ import (
 	"pgkeel/agent/internal/host/disk"
 	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/host/program"
+	"pgkeel/agent/internal/model/report"
 )
-
-// Catalog is what the witness knows of the repository without asking it.
-type Catalog struct {
-	// Repository is the Identity of the one that was last seen to work.
-	Repository string `json:"repository"`
-	// Start is the first WAL segment of its newest backup, if it has one.
-	Start string `json:"start,omitempty"`
-	// Damaged is set if that backup holds damaged pages, as the next would.
-	Damaged bool `json:"damaged,omitempty"`
-}
 
 const catalogFile = paths.DataDisk + "/backups.json"
 
 // LoadCatalog returns the zero value on a data node.
-func LoadCatalog() (Catalog, error) { return disk.Load[Catalog](catalogFile) }
+func LoadCatalog() (report.Catalog, error) { return disk.Load[report.Catalog](catalogFile) }
 
 // ForgetCatalog is for while backups are off. No WAL is kept then, so their return takes a new backup.
 func ForgetCatalog() error { return os.RemoveAll(catalogFile) }
@@ -104,5 +95,5 @@ func (r Repository) catalog(ctx context.Context) (contents, error) {
 		return held, err
 	}
 	newest, _ := held.newest(time.Time{})
-	return held, disk.Save(catalogFile, Catalog{Repository: r.Identity(), Start: newest.Archive.Start, Damaged: newest.Error})
+	return held, disk.Save(catalogFile, report.Catalog{Repository: r.Identity(), Start: newest.Archive.Start, Damaged: newest.Error})
 }

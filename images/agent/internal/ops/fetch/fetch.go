@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"pgkeel/agent/internal/model/spec"
-	"pgkeel/agent/internal/ops/install"
 )
 
 // format is the newest version of the manifest that this program understands.
@@ -33,7 +32,7 @@ type Manifest struct {
 
 	Format int             `json:"format"`
 	Spec   json.RawMessage `json:"spec"`
-	Trust  install.Trust   `json:"trust"`
+	Trust  spec.Trust      `json:"trust"`
 	CA     string          `json:"ca"`
 	Nodes  map[string]struct {
 		Certificate string    `json:"certificate"`

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -15,18 +14,8 @@ import (
 	"pgkeel/agent/internal/model/spec"
 )
 
-// Delivery is what Terraform pushes to a node. The node keeps it, for a peer that has missed the push.
-type Delivery struct {
-	Spec        json.RawMessage `json:"spec"`
-	Secrets     json.RawMessage `json:"secrets"`
-	Trust       Trust           `json:"trust"`
-	PostgresKey string          `json:"postgres_key"`
-	// Pushed is when it reached a node from Terraform.
-	Pushed time.Time `json:"pushed"`
-}
-
 // Kept returns the node's last delivery, or the zero value if there was none.
-func Kept() (d Delivery, err error) {
+func Kept() (d spec.Delivery, err error) {
 	document, err := os.ReadFile(paths.Delivery)
 	if errors.Is(err, os.ErrNotExist) {
 		return d, nil
@@ -38,7 +27,7 @@ func Kept() (d Delivery, err error) {
 }
 
 // Keep stores the delivery, and installs its trust.
-func (d Delivery) Keep(ctx context.Context) error {
+func Keep(ctx context.Context, d spec.Delivery) error {
 	if err := SSH(ctx, d.Trust, "", d.PostgresKey); err != nil {
 		return err
 	}
@@ -51,17 +40,6 @@ func (d Delivery) Keep(ctx context.Context) error {
 		return err
 	}
 	return replace(filepath.Dir(paths.Delivery), file{name: filepath.Base(paths.Delivery), content: string(document), mode: 0o640, gid: postgres})
-}
-
-// WithCertificate swaps the one part of a delivery that differs from node to node.
-func (d Delivery) WithCertificate(certificate, key string) (Delivery, error) {
-	var secrets spec.Secrets
-	err := json.Unmarshal(d.Secrets, &secrets)
-	if err == nil {
-		secrets.TLS.Certificate, secrets.TLS.Key = certificate, key
-		d.Secrets, err = json.Marshal(secrets)
-	}
-	return d, err
 }
 
 // Lock keeps a push and a fetch apart, until the process ends.

@@ -13,6 +13,7 @@ import (
 	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/host/program"
 	"pgkeel/agent/internal/host/systemd"
+	"pgkeel/agent/internal/model/spec"
 )
 
 // Configuration restarts the agent, which then renders everything anew. No server restarts with it.
@@ -32,16 +33,9 @@ func Configuration(ctx context.Context, spec, secrets []byte) error {
 	return systemd.Unit("pgkeel.service").Restart(ctx)
 }
 
-// Trust is how the nodes know each other. Each field is the content of a file.
-type Trust struct {
-	Hosts          string `json:"hosts"`
-	KnownHosts     string `json:"known_hosts"`
-	AuthorizedKeys string `json:"authorized_keys"`
-}
-
 // SSH installs the trust, the key with which postgres logs in to the others, and the node's host key
 // unless that is empty.
-func SSH(ctx context.Context, trust Trust, hostKey, postgresKey string) error {
+func SSH(ctx context.Context, trust spec.Trust, hostKey, postgresKey string) error {
 	uid, gid, err := program.Postgres()
 	if err != nil {
 		return err

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"os"
 
-	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/host/disk"
 	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/service/postgres/page"
 )
 
@@ -21,12 +21,12 @@ type Order struct {
 const failureFile = paths.Run + "/repair-failure"
 
 // The action is in the name, since the agent looks for an order all the time.
-func orderFile(how decide.Action) string {
+func orderFile(how action.Name) string {
 	return paths.Run + "/repair-" + string(how) + ".json"
 }
 
 // Place hands the order to the agent.
-func (o Order) Place(how decide.Action) error {
+func (o Order) Place(how action.Name) error {
 	if err := os.RemoveAll(failureFile); err != nil {
 		return err
 	}
@@ -34,8 +34,8 @@ func (o Order) Place(how decide.Action) error {
 }
 
 // Ordered returns the action that has yet to be carried out, if any.
-func Ordered() decide.Action {
-	for _, how := range []decide.Action{decide.RepairPages, decide.Clone, decide.Reinitialize} {
+func Ordered() action.Name {
+	for _, how := range []action.Name{action.RepairPages, action.Clone, action.Reinitialize} {
 		if _, err := os.Stat(orderFile(how)); err == nil {
 			return how
 		}
@@ -44,7 +44,7 @@ func Ordered() decide.Action {
 }
 
 // Withdraw takes an order back. Work that has begun goes on.
-func Withdraw(how decide.Action) error { return os.RemoveAll(orderFile(how)) }
+func Withdraw(how action.Name) error { return os.RemoveAll(orderFile(how)) }
 
 // Failure returns why the agent gave the last order up, if it did.
 func Failure() error {
@@ -55,7 +55,7 @@ func Failure() error {
 }
 
 // carryOut tries once: an order that stayed would keep the server from starting.
-func carryOut(how decide.Action, work func(Order) error) error {
+func carryOut(how action.Name, work func(Order) error) error {
 	order, err := disk.Load[Order](orderFile(how))
 	if err == nil {
 		err = work(order)
@@ -68,10 +68,10 @@ func carryOut(how decide.Action, work func(Order) error) error {
 
 // ApplyPatches carries out the order to patch the stopped server's pages.
 func ApplyPatches() error {
-	return carryOut(decide.RepairPages, func(o Order) error { return newQuarantine().patch(o.Patches) })
+	return carryOut(action.RepairPages, func(o Order) error { return newQuarantine().patch(o.Patches) })
 }
 
 // SetAside keeps the damaged files of an order to replace all the data, if there is such an order.
-func SetAside(how decide.Action) error {
+func SetAside(how action.Name) error {
 	return carryOut(how, func(o Order) error { return newQuarantine().link(o.Files) })
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/observe/status"
 	"pgkeel/agent/internal/ops/verify"
@@ -14,7 +14,7 @@ import (
 )
 
 // TakeOver is the step in which its node becomes the primary. Every other is an order to an agent.
-const TakeOver decide.Action = "take over"
+const TakeOver action.Name = "take over"
 
 // mostPatches bounds an order, which is held in memory. A disk that bad is better cloned.
 const mostPatches = 1000
@@ -22,7 +22,7 @@ const mostPatches = 1000
 // Step is one part of a repair.
 type Step struct {
 	Node string
-	Do   decide.Action
+	Do   action.Name
 }
 
 type planner struct {
@@ -46,7 +46,7 @@ func Plan(cluster spec.Spec, now status.Status, reports []verify.Report) ([]Step
 				return nil, fmt.Errorf("the witness's record is restored from all data nodes, and %s does not answer: bring it back first", name)
 			}
 		}
-		steps = append(steps, Step{witness, decide.Reinitialize})
+		steps = append(steps, Step{witness, action.Reinitialize})
 	}
 
 	source := now.Primary
@@ -55,7 +55,7 @@ func Plan(cluster spec.Spec, now status.Status, reports []verify.Report) ([]Step
 			return nil, p.refusal(now.Primary)
 		}
 		if slices.Contains(damaged, source) {
-			steps = append(steps, Step{source, decide.RepairPages})
+			steps = append(steps, Step{source, action.RepairPages})
 		}
 		steps = append(steps, Step{source, TakeOver})
 	}
@@ -65,13 +65,13 @@ func Plan(cluster spec.Spec, now status.Status, reports []verify.Report) ([]Step
 		switch {
 		case name == source:
 		case p.patchable(name):
-			up = append(up, Step{name, decide.RepairPages})
+			up = append(up, Step{name, action.RepairPages})
 		case p.reports[source].Unchecked != "" || p.wouldZero(name):
 			return nil, p.refusal(name)
 		case p.runs(name):
-			up = append(up, Step{name, decide.Clone})
+			up = append(up, Step{name, action.Clone})
 		default:
-			down = append(down, Step{name, decide.Clone})
+			down = append(down, Step{name, action.Clone})
 		}
 	}
 	return slices.Concat(steps, down, up), nil

@@ -7,15 +7,15 @@ import (
 	"time"
 
 	"pgkeel/agent/internal/decide"
-	"pgkeel/agent/internal/ha/peer"
+	"pgkeel/agent/internal/model/job"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
-	"pgkeel/agent/internal/ops/job"
 )
 
 // View is what a node knows.
 type View struct {
 	decide.View
-	Statuses peer.NodeStatuses
+	Statuses report.NodeStatuses
 	// Repository is the identity of the one that the cluster backs up to.
 	Repository string
 	// Began is when the agent started, which stands in for the last run of a job that has had none.
@@ -63,7 +63,7 @@ func (v View) came(name job.Name, schedule spec.Schedule) bool {
 func (v View) verifyIsDue() bool {
 	const longestWait = 6 * time.Hour
 	for name := range v.Spec.Nodes {
-		if node := v.Statuses[name]; node.Server.Phase != decide.Running || node.State.Rebuilding {
+		if node := v.Statuses[name]; node.Server.Phase != report.Running || node.State.Rebuilding {
 			v.Now = v.Now.Add(-longestWait)
 			break
 		}

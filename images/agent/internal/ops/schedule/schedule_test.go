@@ -7,17 +7,16 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"pgkeel/agent/internal/decide"
-	"pgkeel/agent/internal/ha/peer"
+	"pgkeel/agent/internal/model/job"
 	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
-	"pgkeel/agent/internal/ops/backup"
-	"pgkeel/agent/internal/ops/job"
 )
 
 // scene is a cluster at noon, whose nightly backup has run.
 type scene struct {
 	now, doubted           time.Time
-	pg1, pg2, pg3, witness peer.NodeStatus
+	pg1, pg2, pg3, witness report.NodeStatus
 	checksums              bool
 }
 
@@ -26,9 +25,9 @@ var noon = time.Date(2030, 1, 31, 12, 0, 0, 0, time.UTC)
 func (s scene) due(node string) []job.Name {
 	return Due(View{
 		Now: s.now, Began: noon.Add(-time.Hour), Repository: "ours", Doubted: s.doubted,
-		Statuses: peer.NodeStatuses{"pg1": s.pg1, "pg2": s.pg2, "pg3": s.pg3, "witness": s.witness},
+		Statuses: report.NodeStatuses{"pg1": s.pg1, "pg2": s.pg2, "pg3": s.pg3, "witness": s.witness},
 		View: decide.View{
-			Name: node, Report: decide.Report{State: decide.State{Record: record.Record{Primary: "pg1"}}},
+			Name: node, Report: report.Report{State: report.State{Record: record.Record{Primary: "pg1"}}},
 			Spec: spec.Spec{
 				Nodes:  map[string]spec.Node{"pg1": {Kind: "data"}, "pg2": {Kind: "data"}, "pg3": {Kind: "data"}, "witness": {Kind: "witness"}},
 				Backup: spec.Backup{Enabled: true, Schedule: "0 1 * * *", DrillSchedule: "0 13 * * *"},
@@ -41,9 +40,9 @@ func (s scene) due(node string) []job.Name {
 
 func atRest() (s scene) {
 	s.now = noon
-	s.pg1.Server.Phase, s.pg1.State.Admit = decide.Running, true
+	s.pg1.Server.Phase, s.pg1.State.Admit = report.Running, true
 	s.pg2.Server.Streaming, s.pg3.Server.Streaming = true, true
-	s.witness.Catalog = backup.Catalog{Repository: "ours", Start: "000000020000000000000005"}
+	s.witness.Catalog = report.Catalog{Repository: "ours", Start: "000000020000000000000005"}
 	s.witness.Jobs = map[job.Name]job.Outcome{job.Backup: {Started: noon.Add(-11 * time.Hour)}}
 	return s
 }
@@ -53,7 +52,7 @@ func TestWhenABackupIsDue(t *testing.T) {
 		return func(s *scene) { s.witness.Jobs[job.Backup] = job.Outcome{Started: noon.Add(-ago), Failed: true} }
 	}
 	dropped := func(segment, repository string) func(*scene) {
-		return func(s *scene) { s.pg2.Archive = backup.Archive{Dropped: segment, Repository: repository} }
+		return func(s *scene) { s.pg2.Archive = report.Archive{Dropped: segment, Repository: repository} }
 	}
 	for name, c := range map[string]struct {
 		change func(*scene)
@@ -102,16 +101,16 @@ func TestAVerifyWaitsForEveryNodeButNotForEver(t *testing.T) {
 	running := func() scene {
 		s := atRest()
 		s.checksums = true
-		s.pg2.Server.Phase, s.pg3.Server.Phase, s.witness.Server.Phase = decide.Running, decide.Running, decide.Running
+		s.pg2.Server.Phase, s.pg3.Server.Phase, s.witness.Server.Phase = report.Running, report.Running, report.Running
 		return s
 	}
 	assert.Equal(t, []job.Name{job.Verify}, running().due("witness"))
 
 	for name, change := range map[string]func(*scene){
-		"a standby is silent":          func(s *scene) { s.pg3 = peer.NodeStatus{} },
-		"a standby has no data yet":    func(s *scene) { s.pg2.Server = decide.Server{Phase: decide.Stopped} },
+		"a standby is silent":          func(s *scene) { s.pg3 = report.NodeStatus{} },
+		"a standby has no data yet":    func(s *scene) { s.pg2.Server = report.Server{Phase: report.Stopped} },
 		"a standby is to be rewound":   func(s *scene) { s.pg2.State.Rebuilding = true },
-		"the witness is being created": func(s *scene) { s.witness.Server.Phase = decide.Stopped },
+		"the witness is being created": func(s *scene) { s.witness.Server.Phase = report.Stopped },
 	} {
 		s := running()
 		change(&s)

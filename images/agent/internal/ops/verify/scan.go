@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/host/disk"
 	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/model/wal"
 	"pgkeel/agent/internal/service/postgres"
@@ -60,7 +60,7 @@ func scanSteady(ctx context.Context, c spec.Config) (Report, error) {
 }
 
 func (s *scan) begin(ctx context.Context) (os.FileInfo, error) {
-	state, err := disk.Load[decide.State](paths.State)
+	state, err := disk.Load[report.State](paths.State)
 	if err != nil {
 		return nil, err
 	} else if state.Rebuilding {

@@ -10,7 +10,6 @@ import (
 	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/model/spec"
-	"pgkeel/agent/internal/service/postgres"
 )
 
 // loginDatabase is the entry through which logins are looked up. Unlike the entries that the
@@ -85,7 +84,7 @@ func hba(c spec.Config) string {
 	var text strings.Builder
 	text.WriteString(conf.Header)
 	fmt.Fprintf(&text, "local pgbouncer %s peer\n", spec.MonitorRole)
-	nodes := postgres.NodeNetworks(c.Spec)
+	nodes := c.NodeNetworks()
 	for _, from := range nodes {
 		fmt.Fprintf(&text, "hostssl all %s %s scram-sha-256\n", spec.PoolerRole, from)
 	}

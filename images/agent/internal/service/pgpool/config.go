@@ -12,7 +12,6 @@ import (
 	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/model/spec"
-	"pgkeel/agent/internal/service/postgres"
 )
 
 const (
@@ -99,7 +98,7 @@ func files(c spec.Config, primary string, replicas []string) conf.Files {
 
 	var hba strings.Builder
 	fmt.Fprintf(&hba, "%shost all %s all reject\n", conf.Header, spec.PoolerRole)
-	for _, from := range slices.Concat(postgres.NodeNetworks(c.Spec), c.AllowedCIDRs) {
+	for _, from := range slices.Concat(c.NodeNetworks(), c.AllowedCIDRs) {
 		fmt.Fprintf(&hba, "hostssl all all %s scram-sha-256\n", from)
 	}
 

@@ -3,14 +3,13 @@ package postgres
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 
-	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/host/conf"
 	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/host/session"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
 )
 
@@ -20,7 +19,7 @@ const (
 )
 
 // settings layers pgkeel's defaults, the user's settings, and those that pgkeel must own.
-func settings(c spec.Config, state decide.State) conf.Settings {
+func settings(c spec.Config, state report.State) conf.Settings {
 	all := defaults(c.Node())
 	libraries := []string{"repmgr"}
 	if !c.IsWitness() {
@@ -161,32 +160,15 @@ func hba(c spec.Config, admit bool) string {
 	}
 	text.WriteString(conf.Header + "local all postgres peer\nlocal replication postgres peer\n")
 	fmt.Fprintf(&text, "local %s %s peer\n", session.Database, spec.MonitorRole)
-	for _, from := range NodeNetworks(c.Spec) {
+	for _, from := range c.NodeNetworks() {
 		rule("all,replication", spec.RepmgrRole, from, "scram-sha-256")
 		rule(session.Database, spec.PoolerRole, from, "scram-sha-256")
 	}
 	rule("all", strings.Join(spec.OwnRoles, ","), "all", "reject")
 	if admit {
-		for _, from := range slices.Concat(NodeNetworks(c.Spec), c.AllowedCIDRs) {
+		for _, from := range slices.Concat(c.NodeNetworks(), c.AllowedCIDRs) {
 			rule("all", "all", from, "scram-sha-256")
 		}
 	}
 	return text.String()
-}
-
-// NodeNetworks lists the addresses that the nodes connect from. A node that connects to the
-// floating address while holding it does so from that address.
-func NodeNetworks(cluster spec.Spec) []string {
-	var networks []string
-	add := func(text string) {
-		address := netip.MustParseAddr(text)
-		networks = append(networks, netip.PrefixFrom(address, address.BitLen()).String())
-	}
-	for _, name := range cluster.Names() {
-		add(cluster.Nodes[name].Address)
-	}
-	if cluster.Endpoint.Floating {
-		add(cluster.Endpoint.Host)
-	}
-	return networks
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
 )
 
@@ -21,30 +21,30 @@ func testConfig(self string, user map[string]string) spec.Config {
 }
 
 func TestMemoryFollowsTheNodeUnlessTheUserSetsIt(t *testing.T) {
-	assert.Equal(t, "8192MB", settings(testConfig("pg1", nil), decide.State{})["shared_buffers"])
-	assert.Equal(t, "256MB", settings(testConfig("pg2", nil), decide.State{})["shared_buffers"])
+	assert.Equal(t, "8192MB", settings(testConfig("pg1", nil), report.State{})["shared_buffers"])
+	assert.Equal(t, "256MB", settings(testConfig("pg2", nil), report.State{})["shared_buffers"])
 
 	user := map[string]string{"shared_buffers": "1GB", "restart_after_crash": "on", "shared_preload_libraries": "auto_explain, repmgr"}
-	got := settings(testConfig("pg1", user), decide.State{})
+	got := settings(testConfig("pg1", user), report.State{})
 	assert.Equal(t, "1GB", got["shared_buffers"])
 	assert.Equal(t, "off", got["restart_after_crash"])
 	assert.Equal(t, "repmgr,auto_explain", got["shared_preload_libraries"])
-	assert.Equal(t, "128MB", settings(testConfig("witness", user), decide.State{})["shared_buffers"])
+	assert.Equal(t, "128MB", settings(testConfig("witness", user), report.State{})["shared_buffers"])
 }
 
 func TestAValueStaysOnItsLine(t *testing.T) {
-	text := settings(testConfig("pg1", map[string]string{"my.note": "it's #1 \\\nfsync = off"}), decide.State{}).String()
+	text := settings(testConfig("pg1", map[string]string{"my.note": "it's #1 \\\nfsync = off"}), report.State{}).String()
 	assert.Contains(t, text, `my.note = 'it''s #1 \\\nfsync = off'`+"\n")
 }
 
 func TestRoleSettingsAreReadBackAsWritten(t *testing.T) {
 	c := testConfig("pg1", nil)
-	for _, required := range [][]string{nil, {decide.Nobody}, {"pg2", "pg3"}} {
+	for _, required := range [][]string{nil, {report.Nobody}, {"pg2", "pg3"}} {
 		assert.Equal(t, required, parseRequired(formatRequired(required)))
 	}
 	assert.Equal(t, "pg2", UpstreamOf(c, Conninfo(c, "pg2")))
 	assert.Equal(t, "host=elsewhere", UpstreamOf(c, "host=elsewhere"))
-	assert.NotContains(t, settings(c, decide.State{}), "primary_conninfo")
+	assert.NotContains(t, settings(c, report.State{}), "primary_conninfo")
 }
 
 func TestClientsGetInOnlyWhenAdmitted(t *testing.T) {
@@ -56,6 +56,6 @@ func TestClientsGetInOnlyWhenAdmitted(t *testing.T) {
 func TestATrialOfSettingsArchivesNothing(t *testing.T) {
 	c := testConfig("pg1", map[string]string{"archive_timeout": "1s"})
 	c.Backup.Enabled = true
-	assert.Contains(t, settings(c, decide.State{})["archive_command"], "pgbackrest-push")
+	assert.Contains(t, settings(c, report.State{})["archive_command"], "pgbackrest-push")
 	assert.Equal(t, "true", trialSettings("/trial", c, c)["archive_command"])
 }

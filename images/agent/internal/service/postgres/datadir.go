@@ -12,9 +12,7 @@ import (
 	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/host/program"
 	"pgkeel/agent/internal/host/session"
-	"pgkeel/agent/internal/model/record"
 	"pgkeel/agent/internal/model/wal"
-	"pgkeel/agent/internal/ops/provision"
 )
 
 const (
@@ -22,9 +20,9 @@ const (
 	oldData = paths.Data + ".old"
 )
 
-// Initialize makes an empty cluster.
-func (s *Server) Initialize(ctx context.Context) error {
-	return Create(func(string) error { return s.initdb(ctx) })
+// Initialize makes an empty cluster, and runs the statements in pgkeel's own database.
+func (s *Server) Initialize(ctx context.Context, statements []string) error {
+	return Create(func(string) error { return s.initdb(ctx, statements) })
 }
 
 // Create has fill make a cluster beside the data directory, and moves that into place when it is whole.
@@ -48,7 +46,7 @@ func Create(fill func(dir string) error) error {
 	return disk.SyncDir(paths.DataDisk)
 }
 
-func (s *Server) initdb(ctx context.Context) error {
+func (s *Server) initdb(ctx context.Context, statements []string) error {
 	args := []string{
 		"--pgdata", newData, "--username=postgres", "--auth=reject", "--no-sync", "--encoding=UTF8",
 		// The built-in collation does not change with the C library, so a new image breaks no index.
@@ -61,14 +59,10 @@ func (s *Server) initdb(ctx context.Context) error {
 		return err
 	}
 
-	own := provision.Foundation(s.config)
-	if s.config.IsWitness() {
-		own = append(own, record.Schema)
-	}
 	if err := offline(ctx, "postgres", "CREATE DATABASE "+session.Database); err != nil {
 		return err
 	}
-	return offline(ctx, session.Database, own...)
+	return offline(ctx, session.Database, statements...)
 }
 
 // offline runs statements in single-user mode, where an empty line ends each.
@@ -134,7 +128,7 @@ func checkRewoundWAL(ctx context.Context) error {
 	if err := errors.Join(fromErr, toErr); err != nil {
 		return err
 	}
-	return wal.CheckComplete(paths.Data+"/pg_wal", from, to)
+	return checkWALComplete(paths.Data+"/pg_wal", from, to)
 }
 
 // SetChecksums makes the stopped server's checksums follow the spec. The control file changes last,

@@ -11,9 +11,9 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/host/program"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/wal"
 )
 
@@ -43,7 +43,7 @@ const observation = `
 var errOldSession = errors.New("the session is older than the configuration")
 
 // Observe looks at the server once. With rebuilding set, the files are not to be trusted.
-func (s *Server) Observe(ctx context.Context, rebuilding bool) (decide.Server, error) {
+func (s *Server) Observe(ctx context.Context, rebuilding bool) (report.Server, error) {
 	server, err := s.ask(ctx)
 	if err != nil && !pgconn.Timeout(err) && !errors.As(err, new(*pgconn.ConnectError)) {
 		// The session may have predated a reload or a restart, and the next one is new.
@@ -53,12 +53,12 @@ func (s *Server) Observe(ctx context.Context, rebuilding bool) (decide.Server, e
 		return s.inspect(ctx, rebuilding)
 	}
 	server.PendingRestart, server.LowersLimit = s.pending.settings, s.pending.lowersLimit
-	server.Log, err = wal.Read(paths.Data + "/pg_wal")
+	server.Log, err = ReadWAL(paths.Data + "/pg_wal")
 	return server, errors.Join(err, s.floor.follow(ctx, server.Standby))
 }
 
-func (s *Server) ask(ctx context.Context) (decide.Server, error) {
-	server := decide.Server{Phase: decide.Running}
+func (s *Server) ask(ctx context.Context) (report.Server, error) {
+	server := report.Server{Phase: report.Running}
 	err := s.main.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		var old bool
 		var conninfo, required string
@@ -76,12 +76,12 @@ func (s *Server) ask(ctx context.Context) (decide.Server, error) {
 }
 
 // inspect describes a server that does not answer, from its files.
-func (s *Server) inspect(ctx context.Context, rebuilding bool) (decide.Server, error) {
-	server := decide.Server{Phase: decide.Stopped}
+func (s *Server) inspect(ctx context.Context, rebuilding bool) (report.Server, error) {
+	server := report.Server{Phase: report.Stopped}
 	if up, err := unit.Up(ctx); err != nil {
 		return server, err
 	} else if up {
-		server.Phase = decide.Starting
+		server.Phase = report.Starting
 	}
 	if _, err := os.Stat(paths.Data); errors.Is(err, os.ErrNotExist) || rebuilding {
 		return server, nil
@@ -108,7 +108,7 @@ func (s *Server) inspect(ctx context.Context, rebuilding bool) (decide.Server, e
 	if control["Database cluster state"] == "shut down" {
 		server.ShutdownAt = checkpoint
 	}
-	server.Log, err = wal.Read(paths.Data + "/pg_wal")
+	server.Log, err = ReadWAL(paths.Data + "/pg_wal")
 	return server, err
 }
 

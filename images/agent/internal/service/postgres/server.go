@@ -13,11 +13,11 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/host/conf"
 	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/host/systemd"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/model/wal"
 )
@@ -53,7 +53,7 @@ func New(c spec.Config) *Server {
 }
 
 // Render writes the configuration that follows from the spec and the node's state.
-func (s *Server) Render(state decide.State) (changed bool, err error) {
+func (s *Server) Render(state report.State) (changed bool, err error) {
 	// repmgr writes replication settings here, and they would override a fence.
 	auto := paths.Data + "/postgresql.auto.conf"
 	if info, err := os.Stat(auto); err == nil && info.Size() > 0 && !state.Rebuilding {

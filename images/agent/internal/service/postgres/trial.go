@@ -9,9 +9,9 @@ import (
 	"regexp"
 	"strconv"
 
-	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/host/conf"
 	"pgkeel/agent/internal/host/program"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
 )
 
@@ -55,7 +55,7 @@ func trialSettings(dir string, current, next spec.Config) conf.Settings {
 	if witness {
 		next.Self = next.DataNodes()[0]
 	}
-	all := settings(next, decide.State{})
+	all := settings(next, report.State{})
 	maps.Copy(all, conf.Settings{
 		"listen_addresses": "", "unix_socket_directories": dir + "/data", "hba_file": dir + "/data/pg_hba.conf", "log_line_prefix": "",
 		"ssl_cert_file": dir + "/certificate", "ssl_key_file": dir + "/key",

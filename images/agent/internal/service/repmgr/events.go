@@ -6,17 +6,17 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"pgkeel/agent/internal/host/session"
+	"pgkeel/agent/internal/model/event"
 	"pgkeel/agent/internal/model/spec"
-	"pgkeel/agent/internal/observe/notify"
 )
 
 // Events that repmgr has a name for keep it, so that `repmgr cluster event --event` finds them.
-var eventNames = map[notify.Kind]string{
-	notify.Failover: "standby_promote", notify.Switchover: "standby_switchover", notify.Rejoin: "node_rejoin",
+var eventNames = map[event.Kind]string{
+	event.Failover: "standby_promote", event.Switchover: "standby_switchover", event.Rejoin: "node_rejoin",
 }
 
 // Record adds an event to what `repmgr cluster event` shows on that node, and on its standbys.
-func Record(ctx context.Context, c spec.Config, node string, e notify.Event) error {
+func Record(ctx context.Context, c spec.Config, node string, e event.Event) error {
 	name, known := eventNames[e.Kind]
 	if !known {
 		name = "pgkeel_" + string(e.Kind)

@@ -1,5 +1,3 @@
-// Package notify tells the DBA what has happened. It only reads the agent's view, so no mail
-// server can delay a failover.
 package notify
 
 import (
@@ -10,36 +8,10 @@ import (
 	"time"
 
 	"pgkeel/agent/internal/decide"
-	"pgkeel/agent/internal/ha/peer"
+	"pgkeel/agent/internal/model/event"
 	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/observe/status"
-)
-
-// Event is one message. Its JSON is the body of the webhook, so the field names are public.
-type Event struct {
-	// ID is the same in every attempt at delivery.
-	ID      string    `json:"id"`
-	Kind    Kind      `json:"event"`
-	Time    time.Time `json:"time"`
-	Cluster string    `json:"cluster"`
-	// Node is the one that tells.
-	Node    string `json:"node"`
-	Summary string `json:"summary"`
-	Action  string `json:"action"`
-}
-
-// Kind is a sort of event.
-type Kind string
-
-// The kinds. Each alert of the status is one too.
-const (
-	Failover     Kind = "failover"
-	Switchover   Kind = "switchover"
-	Forced       Kind = "forced_promotion"
-	Rejoin       Kind = "rejoin"
-	SyncLost     Kind = "sync_lost"
-	SyncRestored Kind = "sync_restored"
-	Waiting      Kind = "waiting"
 )
 
 // announced is what a node has seen of the cluster so far. Events are its differences from the view,
@@ -60,14 +32,14 @@ type announced struct {
 const nothing = "Nothing."
 
 // roles returns the news of this node's own role: a primary tells of itself and its standbys.
-func (t *announced) roles(v decide.View) (events []Event) {
+func (t *announced) roles(v decide.View) (events []event.Event) {
 	rec := v.State.Record
 	switch {
 	case rec.Primary != v.Name:
 		t.Away = t.Away || t.Primary == v.Name || t.Formed && v.State.Rebuilding
 		if t.Away && v.Server.Streaming {
 			t.Away = false
-			events = append(events, newEvent(v, Rejoin, nothing, "%s has rejoined as a standby of %s.", v.Name, rec.Primary))
+			events = append(events, newEvent(v, event.Rejoin, nothing, "%s has rejoined as a standby of %s.", v.Name, rec.Primary))
 		}
 	case !v.Server.Writable():
 		return nil
@@ -82,24 +54,24 @@ func (t *announced) roles(v decide.View) (events []Event) {
 	return events
 }
 
-func promotion(v decide.View, old string) Event {
+func promotion(v decide.View, old string) event.Event {
 	if old == "" {
 		old = "the old primary"
 	}
 	switch v.State.Record.Cause {
 	case record.Switchover:
-		return newEvent(v, Switchover, nothing, "%s has taken over from %s in a switchover.", v.Name, old)
+		return newEvent(v, event.Switchover, nothing, "%s has taken over from %s in a switchover.", v.Name, old)
 	case record.Force:
-		return newEvent(v, Forced, "Find out which writes the applications must repeat.",
+		return newEvent(v, event.Forced, "Find out which writes the applications must repeat.",
 			"%s was promoted by force in place of %s. Acknowledged commits may be lost.", v.Name, old)
 	default:
-		return newEvent(v, Failover,
+		return newEvent(v, event.Failover,
 			fmt.Sprintf("Find out why %s was lost, and bring it back: it rejoins by itself. Another failover needs a synchronous standby.", old),
 			"%s has taken over from %s, which was lost. No acknowledged commit is missing.", v.Name, old)
 	}
 }
 
-func (t *announced) syncSet(v decide.View) (events []Event) {
+func (t *announced) syncSet(v decide.View) (events []event.Event) {
 	now := v.State.Record.Sync
 	for _, name := range t.Sync {
 		if slices.Contains(now, name) {
@@ -109,11 +81,11 @@ func (t *announced) syncSet(v decide.View) (events []Event) {
 		if len(now) > 0 {
 			left = strings.Join(now, " and ") + " still is."
 		}
-		events = append(events, newEvent(v, SyncLost, "Bring "+name+" back: it catches up by itself.", "%s is no longer a synchronous standby. %s", name, left))
+		events = append(events, newEvent(v, event.SyncLost, "Bring "+name+" back: it catches up by itself.", "%s is no longer a synchronous standby. %s", name, left))
 	}
 	for _, name := range now {
 		if !slices.Contains(t.Sync, name) {
-			events = append(events, newEvent(v, SyncRestored, nothing, "%s is a synchronous standby again.", name))
+			events = append(events, newEvent(v, event.SyncRestored, nothing, "%s is a synchronous standby again.", name))
 		}
 	}
 	return events
@@ -121,7 +93,7 @@ func (t *announced) syncSet(v decide.View) (events []Event) {
 
 // speaks picks the one node that tells of the whole cluster, so that the DBA hears each thing once: the
 // witness, or without it the first data node that answers.
-func speaks(v decide.View, statuses peer.NodeStatuses) bool {
+func speaks(v decide.View, statuses report.NodeStatuses) bool {
 	for _, name := range slices.Concat([]string{v.Spec.Witness()}, v.Spec.DataNodes()) {
 		if _, answers := statuses[name]; answers {
 			return name == v.Name
@@ -131,12 +103,12 @@ func speaks(v decide.View, statuses peer.NodeStatuses) bool {
 }
 
 // alerts returns those that have come up. Every node keeps track, so that one that begins to speak repeats none.
-func (t *announced) alerts(v decide.View, statuses peer.NodeStatuses) (events []Event) {
+func (t *announced) alerts(v decide.View, statuses report.NodeStatuses) (events []event.Event) {
 	var standing []string
 	for _, alert := range status.Alerts(v, statuses) {
 		standing = append(standing, alert.Name)
 		if speaks(v, statuses) && !slices.Contains(t.Alerts, alert.Name) {
-			events = append(events, newEvent(v, Kind(alert.Name), alert.Action, "%s", alert.Summary))
+			events = append(events, newEvent(v, event.Kind(alert.Name), alert.Action, "%s", alert.Summary))
 		}
 	}
 	t.Alerts = standing
@@ -144,15 +116,15 @@ func (t *announced) alerts(v decide.View, statuses peer.NodeStatuses) (events []
 }
 
 // obstacles has them told by one node alone.
-func obstacles(v decide.View, statuses peer.NodeStatuses) []string {
+func obstacles(v decide.View, statuses report.NodeStatuses) []string {
 	if !speaks(v, statuses) {
 		return nil
 	}
 	return status.Obstacles(v, statuses)
 }
 
-func newEvent(v decide.View, kind Kind, action, summary string, args ...any) Event {
-	return Event{
+func newEvent(v decide.View, kind event.Kind, action, summary string, args ...any) event.Event {
+	return event.Event{
 		ID: rand.Text(), Kind: kind, Time: time.Now().UTC().Truncate(time.Millisecond), Cluster: v.Spec.Name, Node: v.Name,
 		Summary: fmt.Sprintf(summary, args...), Action: action,
 	}

@@ -1,4 +1,5 @@
-package peer
+// Package pace sets how often an agent's loops run.
+package pace
 
 import (
 	"context"
@@ -20,8 +21,8 @@ type Pace struct {
 	hurried chan struct{}
 }
 
-// NewPace returns a pace with that pause at rest.
-func NewPace(rest time.Duration) *Pace { return &Pace{rest: rest, hurried: make(chan struct{})} }
+// New returns a pace with that pause at rest.
+func New(rest time.Duration) *Pace { return &Pace{rest: rest, hurried: make(chan struct{})} }
 
 // Hurry wakes every loop.
 func (p *Pace) Hurry() {

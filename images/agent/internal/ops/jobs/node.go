@@ -1,4 +1,4 @@
-package job
+package jobs
 
 import (
 	"context"
@@ -11,13 +11,14 @@ import (
 	"pgkeel/agent/internal/host/conf"
 	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/host/program"
+	"pgkeel/agent/internal/host/specfile"
 	"pgkeel/agent/internal/model/spec"
 )
 
 // Become turns root into postgres, whom the data, the sockets and the nodes' SSH trust belong to,
 // and returns the node's configuration.
 func Become() (spec.Config, error) {
-	config, err := spec.Load()
+	config, err := specfile.Load()
 	if err != nil || os.Geteuid() != 0 {
 		return config, err
 	}

@@ -1,15 +1,9 @@
-// Package decide holds every rule of failover, and does no input or output.
-//
-// A Watch turns what an agent observes into a View, by running the timers. Next turns the View
-// into one Step, and the agent carries it out. Agents never command each other: each publishes a
-// Report, and acts on its own node alone.
-//
-// The invariant: every acknowledged commit is on the primary and, when the record's sync set is not
-// empty, on at least one of its members; a set that is not empty holds every name that may
-// acknowledge. docs/failover.md gives the rules in prose, in the order of the files here.
-package decide
+// Package report holds what the agents tell each other. Agents of different releases share a cluster
+// during a roll, so the JSON names and values here never change.
+package report
 
 import (
+	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/record"
 	"pgkeel/agent/internal/model/wal"
 )
@@ -132,7 +126,7 @@ type Report struct {
 	// Draining is set from when an operator asks for it until the machine goes.
 	Draining bool `json:"draining,omitempty"`
 	// Repair is the Mend, Clone or Renew that an operator has asked for, until it is carried out.
-	Repair Action `json:"repair,omitempty"`
+	Repair action.Name `json:"repair,omitempty"`
 	// Crashed is set by a primary whose server has just died, so that nobody waits for a timer.
 	Crashed bool `json:"crashed,omitempty"`
 	// Seeding is the incarnation that the witness is about to start.
@@ -148,10 +142,10 @@ func (r Report) HasCompleteCopy() bool {
 	return r.Server.SystemID != "" && r.Server.SystemID == r.State.Record.SystemID && !r.State.Rebuilding
 }
 
-// fencedAndReplayed reports whether the node's position is final for this version of the record. However old
+// FencedAndReplayed reports whether the node's position is final for this version of the record. However old
 // the report, that stays true until the record moves on, and then a promotion's commit fails. It
 // outlasts the node's disk too, since a blank member starts out fenced.
-func (r Report) fencedAndReplayed(current record.Record) bool {
+func (r Report) FencedAndReplayed(current record.Record) bool {
 	return r.State.Fenced() && r.State.Record.Equal(current) && r.HasCompleteCopy() &&
 		r.Server.Phase == Running && r.Server.Standby && r.Server.Upstream == "" && r.Server.ReplayDone
 }

@@ -1,4 +1,4 @@
-package record
+package witness
 
 import (
 	"context"
@@ -8,16 +8,11 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"pgkeel/agent/internal/host/session"
+	"pgkeel/agent/internal/model/record"
 )
 
 // format is the newest version of the stored record that this agent understands.
 const format = 1
-
-// Schema makes the record's table in the witness's database.
-const Schema = `CREATE TABLE pgkeel.record (single boolean PRIMARY KEY DEFAULT true CHECK (single), format integer NOT NULL, record jsonb NOT NULL)`
-
-// ErrConflict means that another writer came first.
-var ErrConflict = errors.New("the record has changed meanwhile")
 
 // ErrTooNew means that a newer agent has written the record.
 var ErrTooNew = errors.New("the record is too new")
@@ -31,25 +26,25 @@ type Store struct {
 func NewStore(witness *session.Session) Store { return Store{witness} }
 
 // Read returns the record, which is the zero value on a blank witness.
-func (s Store) Read(ctx context.Context) (Record, error) {
-	var record Record
+func (s Store) Read(ctx context.Context) (record.Record, error) {
+	var row record.Record
 	var stored int
 	err := s.witness.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		err := conn.QueryRow(ctx, `SELECT format, record FROM pgkeel.record`).Scan(&stored, &record)
+		err := conn.QueryRow(ctx, `SELECT format, record FROM pgkeel.record`).Scan(&stored, &row)
 		if errors.Is(err, pgx.ErrNoRows) {
 			return nil
 		}
 		return err
 	})
 	if err == nil && stored > format {
-		return Record{}, fmt.Errorf("%w: it has format %d, and this agent reads up to %d: use a newer image", ErrTooNew, stored, format)
+		return record.Record{}, fmt.Errorf("%w: it has format %d, and this agent reads up to %d: use a newer image", ErrTooNew, stored, format)
 	}
-	return record, err
+	return row, err
 }
 
 // Commit writes next if the row still holds its predecessor. After any error but ErrConflict the
 // write may have happened, or may happen yet.
-func (s Store) Commit(ctx context.Context, next Record) error {
+func (s Store) Commit(ctx context.Context, next record.Record) error {
 	return s.write(ctx, `
 		UPDATE pgkeel.record SET format = $1, record = $2
 		WHERE record->>'incarnation' = $3 AND (record->'version')::bigint = $4 AND format <= $1`,
@@ -57,7 +52,7 @@ func (s Store) Commit(ctx context.Context, next Record) error {
 }
 
 // Seed gives a blank witness its record.
-func (s Store) Seed(ctx context.Context, seed Record) error {
+func (s Store) Seed(ctx context.Context, seed record.Record) error {
 	return s.write(ctx, `INSERT INTO pgkeel.record (format, record) VALUES ($1, $2) ON CONFLICT DO NOTHING`, format, seed)
 }
 
@@ -73,7 +68,7 @@ func (s Store) write(ctx context.Context, statement string, args ...any) error {
 	return s.witness.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		result, err := conn.Exec(ctx, statement, args...)
 		if err == nil && result.RowsAffected() == 0 {
-			return ErrConflict
+			return record.ErrConflict
 		}
 		return err
 	})

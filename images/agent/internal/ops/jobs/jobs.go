@@ -1,5 +1,5 @@
-// Package job runs the long work that an operator or a schedule asks for, and keeps how it went.
-package job
+// Package jobs runs a job, on this node or another, and keeps how it went.
+package jobs
 
 import (
 	"context"
@@ -14,40 +14,11 @@ import (
 
 	"pgkeel/agent/internal/host/disk"
 	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/model/job"
 )
-
-// Name is also the pgkeel command that runs the job.
-type Name string
-
-// The jobs.
-const (
-	Backup Name = "backup"
-	Drill  Name = "drill"
-	Dump   Name = "dump"
-	Verify Name = "verify"
-)
-
-// Names lists them all.
-var Names = []Name{Backup, Drill, Dump, Verify}
-
-// Outcome is a run that has ended. Its JSON is part of `pgkeel status --json`.
-type Outcome struct {
-	Started time.Time `json:"started"`
-	Seconds float64   `json:"seconds"`
-	// Summary says what the run did, or why it failed.
-	Summary string `json:"summary"`
-	Failed  bool   `json:"failed"`
-	// Succeeded is when the last good run on that node ended.
-	Succeeded time.Time `json:"succeeded,omitzero"`
-}
-
-// Ended is when the run was over.
-func (o Outcome) Ended() time.Time {
-	return o.Started.Add(time.Duration(o.Seconds * float64(time.Second)))
-}
 
 // Run does the work unless this node is at it already, prints its summary, and keeps the outcome.
-func Run(ctx context.Context, name Name, work func(context.Context) (summary string, err error)) error {
+func Run(ctx context.Context, name job.Name, work func(context.Context) (summary string, err error)) error {
 	release, err := Lock(string(name))
 	if err != nil {
 		return err
@@ -55,7 +26,7 @@ func Run(ctx context.Context, name Name, work func(context.Context) (summary str
 	defer release()
 
 	last, _ := Last(name) // a damaged file is about to be replaced
-	outcome := Outcome{Started: time.Now().UTC(), Succeeded: last.Succeeded}
+	outcome := job.Outcome{Started: time.Now().UTC(), Succeeded: last.Succeeded}
 	outcome.Summary, err = work(ctx)
 	outcome.Seconds = time.Since(outcome.Started).Round(time.Millisecond).Seconds()
 	switch {
@@ -71,9 +42,9 @@ func Run(ctx context.Context, name Name, work func(context.Context) (summary str
 }
 
 // Last returns this node's last run of the job, or the zero value.
-func Last(name Name) (Outcome, error) { return disk.Load[Outcome](file(name)) }
+func Last(name job.Name) (job.Outcome, error) { return disk.Load[job.Outcome](file(name)) }
 
-func file(name Name) string { return filepath.Join(paths.Jobs, string(name)+".json") }
+func file(name job.Name) string { return filepath.Join(paths.Jobs, string(name)+".json") }
 
 // Lock keeps two runs of the same work on this node apart. It ends with the process at the latest.
 func Lock(work string) (release func(), err error) {

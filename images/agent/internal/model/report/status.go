@@ -1,0 +1,24 @@
+package report
+
+import "pgkeel/agent/internal/model/action"
+
+// NodeStatus is an agent's report, with what operators want to know besides.
+type NodeStatus struct {
+	Report
+	BackupStatus
+	Busy action.Name `json:"busy,omitempty"`
+	// Progress says how far a restore has come.
+	Progress string `json:"progress,omitempty"`
+	// Why and Stuck are those of the agent's latest step.
+	Why   string `json:"why,omitempty"`
+	Stuck bool   `json:"stuck,omitempty"`
+	// Faults are the pieces of work that keep failing, in sentences.
+	Faults []string `json:"faults,omitempty"`
+	// Warnings do not make the node unhealthy.
+	Warnings []string `json:"warnings,omitempty"`
+	// Pending are the pieces of work that are not done yet.
+	Pending []string `json:"pending,omitempty"`
+}
+
+// NodeStatuses are those of the nodes that answer, by name.
+type NodeStatuses map[string]NodeStatus
