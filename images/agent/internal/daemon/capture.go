@@ -23,7 +23,7 @@ func (a *agent) capture(running context.Context, w http.ResponseWriter, r *http.
 	if err != nil {
 		return err
 	}
-	if err := a.leads(); err != nil {
+	if err := a.checkPrimary(); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancelCause(r.Context())
@@ -38,11 +38,11 @@ func (a *agent) capture(running context.Context, w http.ResponseWriter, r *http.
 		timer := time.AfterFunc(period, func() { stop(errCaptured) })
 		defer timer.Stop()
 		for a.pace.Wait(ctx) {
-			if err := a.leads(); err != nil {
+			if err := a.checkPrimary(); err != nil {
 				stop(err)
 			}
 		}
-		_ = a.setLogging(running, nil, "the capture is over") // the main loop repeats a reload that fails
+		_ = a.setLogging(running, nil, "the capture is over") // the loop repeats a reload that fails
 		if early := context.Cause(ctx); errors.Is(early, errCaptured) {
 			a.tap.Close(nil)
 		} else {
@@ -59,15 +59,15 @@ func (a *agent) capture(running context.Context, w http.ResponseWriter, r *http.
 	return nil
 }
 
-func (a *agent) leads() error {
-	if v := a.latest.Load().view; v.State.Record.Primary != v.Name || v.Server.Standby || v.Server.Phase == report.Stopped {
+func (a *agent) checkPrimary() error {
+	if v := a.loop.Latest().View; v.State.Record.Primary != v.Name || v.Server.Standby || v.Server.Phase == report.Stopped {
 		return fmt.Errorf("%s stopped being the primary, or its PostgreSQL stopped", v.Name)
 	}
 	return nil
 }
 
 func (a *agent) setLogging(ctx context.Context, logging conf.Settings, why string) error {
-	return a.submit(ctx, func(decide.View) (decide.Step, error) {
+	return a.loop.Submit(ctx, func(decide.View) (decide.Step, error) {
 		a.server.Overlay(logging)
 		return decide.Step{Do: action.Reload, Why: why}, nil
 	})

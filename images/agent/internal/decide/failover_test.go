@@ -31,19 +31,19 @@ func TestAMemberFencesItselfBeforeItTakesOver(t *testing.T) {
 	assert.True(t, fence.Store.Fenced())
 	assert.Empty(t, fence.Store.Upstream)
 
-	s.seal("pg2", 1000).reports["pg2"].Server.ReplayDone = false
+	s.fence("pg2", 1000).reports["pg2"].Server.ReplayDone = false
 	requireWait(t, s.next("pg2"), "to replay its WAL")
 
-	takeover := s.seal("pg2", 1000).next("pg2")
+	takeover := s.fence("pg2", 1000).next("pg2")
 	assert.Equal(t, &record.Record{SystemID: "7", Incarnation: "first", Version: 6, Epoch: 2, Primary: "pg2", Cause: record.Failover}, takeover.Commit)
 	assert.Empty(t, takeover.Store.Required)
 }
 
 func TestTheFurthestMemberWinsAndRequiresTheOther(t *testing.T) {
-	s := healthy("pg2", "pg3").lose("pg1").seal("pg3", 2000)
+	s := healthy("pg2", "pg3").lose("pg1").fence("pg3", 2000)
 	requireWait(t, s.next("pg3"), "waiting for pg2 to be fenced")
 
-	s.seal("pg2", 1500)
+	s.fence("pg2", 1500)
 	requireWait(t, s.next("pg2"), "pg3 is to take over")
 	step := s.next("pg3")
 	assert.Equal(t, "pg3", step.Commit.Primary)
@@ -73,7 +73,7 @@ func TestNoFailover(t *testing.T) {
 }
 
 func TestAFenceIsLiftedOnlyByAHigherVersion(t *testing.T) {
-	s := healthy("pg2").seal("pg2", 1000)
+	s := healthy("pg2").fence("pg2", 1000)
 	s.witnessDown = true
 	requireWait(t, s.next("pg2"), "waiting for the witness")
 
@@ -121,8 +121,8 @@ func TestASwitchover(t *testing.T) {
 	assert.Equal(t, action.Stop, s.next("pg1").Do)
 
 	s.reports["pg1"].Server.Phase, s.reports["pg1"].Server.ShutdownAt = report.Stopped, 1100
-	assert.Contains(t, s.seal("pg2", 1100).seal("pg3", 1100).next("pg3").Commit.Abandoned, "lacks the primary's last WAL")
-	assert.Equal(t, "pg3", s.seal("pg2", 1200).seal("pg3", 1200).next("pg3").Commit.Primary)
+	assert.Contains(t, s.fence("pg2", 1100).fence("pg3", 1100).next("pg3").Commit.Abandoned, "lacks the primary's last WAL")
+	assert.Equal(t, "pg3", s.fence("pg2", 1200).fence("pg3", 1200).next("pg3").Commit.Primary)
 }
 
 func TestASwitchoverIsCalledOffWhenAnyMemberIsLost(t *testing.T) {

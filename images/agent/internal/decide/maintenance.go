@@ -101,7 +101,7 @@ func (v View) maintainStandby() Step {
 	due := v.due(v.Report)
 	switch obstacle := v.obstacle(); {
 	case due == "" && v.holdsToken() && v.Server.Streaming:
-		return v.passToken("", "streaming again: returning the maintenance token")
+		return v.passToken("", "streaming again: returning the maintenance token").routine()
 	case due == "":
 		return Step{}
 	case !v.holdsToken() && obstacle != "":
@@ -125,7 +125,7 @@ func (v View) maintainPrimary() Step {
 	case rec.Token != "" && !slices.Contains(v.Spec.Names(), rec.Token):
 		return v.passToken("", "%s has left the cluster: taking its maintenance token away", rec.Token)
 	case v.holdsToken() && (due == "" || obstacle != ""):
-		return v.passToken("", "returning the maintenance token")
+		return v.passToken("", "returning the maintenance token").routine()
 	case due == "":
 		return Step{}
 	case obstacle != "":

@@ -61,7 +61,7 @@ func TestStrictDurabilityNeverGoesAlone(t *testing.T) {
 	s.spec.Durability = "strict"
 	requireWait(t, s.next("pg1"), "commits are blocked")
 
-	s = healthy("pg2").lose("pg1").seal("pg2", 1000)
+	s = healthy("pg2").lose("pg1").fence("pg2", 1000)
 	s.spec.Durability = "strict"
 	assert.Equal(t, []string{report.Nobody}, s.next("pg2").Store.Required)
 }

@@ -78,7 +78,7 @@ func (s *scene) lose(name string) *scene {
 	return s
 }
 
-func (s *scene) seal(name string, at wal.LSN) *scene {
+func (s *scene) fence(name string, at wal.LSN) *scene {
 	node := s.reports[name]
 	node.State.Fence, node.State.Upstream = s.row.Version, ""
 	node.Server.Upstream, node.Server.Streaming, node.Server.ReplayDone = "", false, true

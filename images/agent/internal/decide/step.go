@@ -22,6 +22,8 @@ type Step struct {
 	Why string
 	// Stuck is set on a wait that only a human or the return of a lost node ends.
 	Stuck bool
+	// Routine is set on bookkeeping that tells an operator nothing.
+	Routine bool
 }
 
 // Waits reports whether the step does nothing.
@@ -65,6 +67,12 @@ func store(state report.State, why string, args ...any) Step {
 
 func (s Step) then(work action.Name) Step {
 	s.Do = work
+	return s
+}
+
+// routine leaves a step that has turned into a wait as it is.
+func (s Step) routine() Step {
+	s.Routine = !s.Waits()
 	return s
 }
 

@@ -28,7 +28,7 @@ func (v View) adopt() (Step, bool) {
 			state.Fence = state.Record.Version
 		}
 	}
-	return store(state, "adopting version %d of the record", state.Record.Version), !state.Record.Equal(v.record())
+	return store(state, "adopting version %d of the record", state.Record.Version).routine(), !state.Record.Equal(v.record())
 }
 
 // newest returns this node's record, or a later one of that incarnation from the witness or a peer.
@@ -62,7 +62,7 @@ func (v View) asWitness() Step {
 	}
 	// The witness's poolers go on following the record while its own server is down.
 	if state.Record = v.newest(state.Incarnation); !state.Record.Equal(v.record()) {
-		return store(state, "adopting version %d of the record", state.Record.Version)
+		return store(state, "adopting version %d of the record", state.Record.Version).routine()
 	}
 
 	switch {

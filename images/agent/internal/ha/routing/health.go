@@ -1,4 +1,3 @@
-// Package routing answers the health checks of a platform's load balancer.
 package routing
 
 import (

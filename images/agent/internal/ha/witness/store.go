@@ -14,19 +14,16 @@ import (
 // format is the newest version of the stored record that this agent understands.
 const format = 1
 
-// ErrTooNew means that a newer agent has written the record.
-var ErrTooNew = errors.New("the record is too new")
+// errTooNew means that a newer agent has written the record.
+var errTooNew = errors.New("the record is too new")
 
-// Store is the record's row on the witness.
-type Store struct {
+// store is the record's row on the witness.
+type store struct {
 	witness *session.Session
 }
 
-// NewStore uses a session with the witness's database.
-func NewStore(witness *session.Session) Store { return Store{witness} }
-
-// Read returns the record, which is the zero value on a blank witness.
-func (s Store) Read(ctx context.Context) (record.Record, error) {
+// read returns the record, which is the zero value on a blank witness.
+func (s store) read(ctx context.Context) (record.Record, error) {
 	var row record.Record
 	var stored int
 	err := s.witness.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
@@ -37,34 +34,30 @@ func (s Store) Read(ctx context.Context) (record.Record, error) {
 		return err
 	})
 	if err == nil && stored > format {
-		return record.Record{}, fmt.Errorf("%w: it has format %d, and this agent reads up to %d: use a newer image", ErrTooNew, stored, format)
+		return record.Record{}, fmt.Errorf("%w: it has format %d, and this agent reads up to %d: use a newer image", errTooNew, stored, format)
 	}
 	return row, err
 }
 
-// Commit writes next if the row still holds its predecessor. After any error but ErrConflict the
-// write may have happened, or may happen yet.
-func (s Store) Commit(ctx context.Context, next record.Record) error {
+func (s store) commit(ctx context.Context, next record.Record) error {
 	return s.write(ctx, `
 		UPDATE pgkeel.record SET format = $1, record = $2
 		WHERE record->>'incarnation' = $3 AND (record->'version')::bigint = $4 AND format <= $1`,
 		format, next, next.Incarnation, next.Version-1)
 }
 
-// Seed gives a blank witness its record.
-func (s Store) Seed(ctx context.Context, seed record.Record) error {
+func (s store) seed(ctx context.Context, seed record.Record) error {
 	return s.write(ctx, `INSERT INTO pgkeel.record (format, record) VALUES ($1, $2) ON CONFLICT DO NOTHING`, format, seed)
 }
 
-// Discard blanks the witness, so that nobody builds on a record that is known to be stale.
-func (s Store) Discard(ctx context.Context) error {
+func (s store) discard(ctx context.Context) error {
 	return s.witness.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, `DELETE FROM pgkeel.record`)
 		return err
 	})
 }
 
-func (s Store) write(ctx context.Context, statement string, args ...any) error {
+func (s store) write(ctx context.Context, statement string, args ...any) error {
 	return s.witness.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		result, err := conn.Exec(ctx, statement, args...)
 		if err == nil && result.RowsAffected() == 0 {

@@ -1,4 +1,4 @@
-// Package status sums the agents' bulletins up for operators and scripts.
+// Package status sums the nodes' statuses up for operators and scripts.
 package status
 
 import (
@@ -86,7 +86,7 @@ func (s Status) Spares(name string) bool {
 	})
 }
 
-// Summarize takes one node's view, and the bulletins of the nodes in it.
+// Summarize takes one node's view, and the statuses of the nodes in it.
 func Summarize(v decide.View, statuses report.NodeStatuses) Report {
 	rec := v.State.Record
 	primary := statuses[rec.Primary]
@@ -198,7 +198,7 @@ func nodeProblems(node Node, b report.NodeStatus, digest string) []string {
 	case !working:
 		add("%s is %s.", node.Name, node.State)
 	case len(b.Pending) > 0 && len(b.Faults) == 0:
-		add("%s has yet to %s.", node.Name, strings.Join(b.Pending, " and "))
+		add("%s is %s.", node.Name, doing(b.Pending))
 	}
 	if b.Digest != digest {
 		add("%s has another spec than this node: run terraform apply.", node.Name)
@@ -207,6 +207,16 @@ func nodeProblems(node Node, b report.NodeStatus, digest string) []string {
 		add("%s: %s", node.Name, fault)
 	}
 	return problems
+}
+
+// doing turns "create roles" into "creating roles". Agents of every release send the plain verb.
+func doing(pending []string) string {
+	var phrases []string
+	for _, work := range pending {
+		verb, object, _ := strings.Cut(work, " ")
+		phrases = append(phrases, strings.TrimSuffix(verb, "e")+"ing "+object)
+	}
+	return strings.Join(phrases, ", and ")
 }
 
 // PausedProblem is the one problem that an operator has asked for.

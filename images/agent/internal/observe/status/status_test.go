@@ -33,15 +33,15 @@ func summarize(change func(*record.Record, report.NodeStatuses)) Report {
 }
 
 func TestAHealthyTable(t *testing.T) {
-	node := summarize(func(*record.Record, report.NodeStatuses) {})
-	assert.Equal(t, ExitHealthy, node.ExitCode())
+	summary := summarize(func(*record.Record, report.NodeStatuses) {})
+	assert.Equal(t, ExitHealthy, summary.ExitCode())
 	assert.Equal(t, `Cluster orders is healthy (epoch 2)
 
 NODE      ADDRESS     ROLE      STATE       SYNC   LAG
 pg1       10.0.0.11   primary   serving     -      -
 pg2       10.0.0.12   standby   streaming   yes    40 kB
 witness   10.0.0.20   witness   ready       -      -
-`, node.Table())
+`, summary.Table())
 }
 
 func TestAlertsGoByTheLatestRunOnAnyNode(t *testing.T) {
@@ -50,8 +50,8 @@ func TestAlertsGoByTheLatestRunOnAnyNode(t *testing.T) {
 		reported.Jobs = map[job.Name]job.Outcome{job.Dump: {Started: time.Unix(at, 0), Failed: failed, Summary: "Words."}}
 		b[node] = reported
 	}
-	mended := summarize(func(_ *record.Record, b report.NodeStatuses) { ran(b, "pg1", 1, true); ran(b, "pg2", 2, false) })
-	assert.Empty(t, mended.Alerts)
+	recovered := summarize(func(_ *record.Record, b report.NodeStatuses) { ran(b, "pg1", 1, true); ran(b, "pg2", 2, false) })
+	assert.Empty(t, recovered.Alerts)
 
 	broken := summarize(func(_ *record.Record, b report.NodeStatuses) { ran(b, "pg1", 3, true); ran(b, "pg2", 2, false) })
 	assert.Contains(t, broken.Table(), "Alerts:\n  - The last dump failed. Words.")

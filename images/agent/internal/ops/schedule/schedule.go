@@ -1,4 +1,4 @@
-// Package schedule says which jobs are due. It goes by what the nodes tell each other, so a job follows
+// Package schedule starts the jobs that are due. It goes by what the nodes tell each other, so a job follows
 // a failover, and one whose time was missed runs late.
 package schedule
 

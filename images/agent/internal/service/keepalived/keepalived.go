@@ -28,8 +28,8 @@ func SetHealth(well bool) error {
 	return err
 }
 
-// WasWell reports whether the last claim since the boot was a raised one.
-func WasWell() bool {
+// WasHealthy reports whether the last claim since the boot was a raised one.
+func WasHealthy() bool {
 	content, _ := os.ReadFile(healthFile) // no file is no claim
 	return string(content) == "1\n"
 }

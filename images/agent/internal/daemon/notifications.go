@@ -11,26 +11,26 @@ import (
 	"pgkeel/agent/internal/service/repmgr"
 )
 
-// announce tells the DBA and repmgr what the main loop has seen.
-func (a *agent) announce(ctx context.Context) {
+// sendNotifications tells the DBA and repmgr what the loop has seen.
+func (a *agent) sendNotifications(ctx context.Context) {
 	channels := notify.Channels(a.config)
 	channels["repmgr on the witness"] = func(ctx context.Context, e event.Event) error {
 		return repmgr.Record(ctx, a.config, a.config.Witness(), e)
 	}
 	channels["repmgr on the primary"] = func(ctx context.Context, e event.Event) error {
-		latest := a.latest.Load()
-		if latest == nil || latest.view.State.Record.Primary == "" {
+		latest := a.loop.Latest()
+		if latest == nil || latest.View.State.Record.Primary == "" {
 			return errors.New("the primary is not known yet")
 		}
-		return repmgr.Record(ctx, a.config, latest.view.State.Record.Primary, e)
+		return repmgr.Record(ctx, a.config, latest.View.State.Record.Primary, e)
 	}
 	outbox := notify.Open(paths.Outbox, channels, 3*a.config.Timing().Detection)
 	go outbox.Deliver(ctx)
 
 	for a.pace.Wait(ctx) {
-		if latest := a.latest.Load(); latest != nil && latest.view.Informed {
-			outbox.Observe(time.Now(), latest.view, a.bulletins(latest))
-			a.faults.warn("events", outbox.Undelivered()...)
+		if view, statuses := a.cluster(); view.Informed {
+			outbox.Observe(time.Now(), view, statuses)
+			a.problems.Warn("events", outbox.Undelivered()...)
 		}
 	}
 }

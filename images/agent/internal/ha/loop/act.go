@@ -1,4 +1,4 @@
-package daemon
+package loop
 
 import (
 	"context"
@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"pgkeel/agent/internal/decide"
-	"pgkeel/agent/internal/host/disk"
-	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/record"
 	"pgkeel/agent/internal/model/report"
@@ -18,48 +16,48 @@ import (
 const stepWork = "carry out its last step"
 
 // try carries the step out, and reports whether to look again at once.
-func (a *agent) try(ctx context.Context, step decide.Step) bool {
+func (l *Loop) try(ctx context.Context, step decide.Step) bool {
 	if step.Waits() {
 		if step.Why == "" {
-			a.faults.note(stepWork, nil)
+			l.Problems.Note(stepWork, nil)
 		}
 		return false
 	}
-	if !a.retries.allow(step) {
+	if !l.retries.allow(step) {
 		return false
 	}
-	err := a.carryOut(ctx, step)
-	if err == nil && step.Do == action.Start && a.retries.count > 2 {
+	err := l.carryOut(ctx, step)
+	if err == nil && step.Do == action.Start && l.retries.count > 2 {
 		err = errors.New("PostgreSQL stops right after it starts; see `journalctl -u pgkeel-postgresql`")
 	}
 	if err != nil && !errors.Is(err, record.ErrConflict) {
-		a.faults.note(stepWork, err)
+		l.Problems.Note(stepWork, err)
 	}
 	return err == nil
 }
 
-func (a *agent) carryOut(ctx context.Context, step decide.Step) error {
-	a.watch.Taking(step)
+func (l *Loop) carryOut(ctx context.Context, step decide.Step) error {
+	l.watch.Taking(step)
 	if next := step.Commit; next != nil {
-		if err := a.witness.write(*next, func() error { return a.witness.store.Commit(ctx, *next) }); err != nil {
+		if err := l.Witness.Commit(ctx, *next); err != nil {
 			return fmt.Errorf("writing the record: %w", err)
 		}
 	}
 	if seed := step.Seed; seed != nil {
-		if err := a.witness.write(*seed, func() error { return a.witness.store.Seed(ctx, *seed) }); err != nil {
+		if err := l.Witness.Seed(ctx, *seed); err != nil {
 			return fmt.Errorf("seeding the record: %w", err)
 		}
-		a.seeding = ""
+		l.seeding = ""
 	}
 	if step.Store != nil {
-		if err := a.store(*step.Store); err != nil {
+		if err := l.store(*step.Store); err != nil {
 			return err
 		}
 	}
-	phase := a.latest.Load().view.Server.Phase
-	if a.unloaded = a.unloaded || step.Do == action.Reload; step.Store != nil || a.unloaded {
+	phase := l.Latest().View.Server.Phase
+	if l.unloaded = l.unloaded || step.Do == action.Reload; step.Store != nil || l.unloaded {
 		// A server that is about to be halted need not answer first.
-		if err := a.load(ctx, phase); err != nil && step.Do != action.Halt {
+		if err := l.load(ctx, phase); err != nil && step.Do != action.Halt {
 			return err
 		}
 	}
@@ -68,54 +66,54 @@ func (a *agent) carryOut(ctx context.Context, step decide.Step) error {
 	case "", action.Reload:
 		return nil
 	case action.Start:
-		return a.server.Start(ctx)
+		return l.Server.Start(ctx)
 	case action.TerminateSessions:
-		return a.server.TerminateSessions(ctx)
+		return l.Server.TerminateSessions(ctx)
 	case action.BeginSeeding:
-		a.seeding = "" // a discard that times out may still happen, and answers from before it must not count
-		err := a.witness.write(record.Record{}, func() error { return a.witness.store.Discard(ctx) })
+		l.seeding = "" // a discard that times out may still happen, and answers from before it must not count
+		err := l.Witness.Discard(ctx)
 		if err == nil {
-			a.seeding = rand.Text()
+			l.seeding = rand.Text()
 		}
 		return err
 	default:
-		a.begin(ctx, step.Do)
+		l.begin(ctx, step.Do)
 		return nil
 	}
 }
 
-func (a *agent) store(state report.State) error {
-	if err := disk.Save(paths.State, state); err != nil {
+func (l *Loop) store(state report.State) error {
+	if err := l.SaveState(state); err != nil {
 		return err
 	}
-	if state.Record.Epoch != a.state.Record.Epoch {
-		a.task.abandonCopy()
+	if state.Record.Epoch != l.state.Record.Epoch {
+		l.task.abandonCopy()
 	}
-	a.state = state
+	l.state = state
 	return nil
 }
 
 // load renders the server's configuration from the state, and has a running server read it.
-func (a *agent) load(ctx context.Context, phase report.Phase) error {
-	changed, err := a.server.Render(a.state)
-	if a.unloaded = a.unloaded || changed || err != nil; err != nil || !a.unloaded {
+func (l *Loop) load(ctx context.Context, phase report.Phase) error {
+	changed, err := l.Server.Render(l.state)
+	if l.unloaded = l.unloaded || changed || err != nil; err != nil || !l.unloaded {
 		return err
 	}
 	switch phase {
 	case report.Running:
-		if err = a.server.Reload(ctx); err == nil && a.state.Fenced() {
-			err = a.server.ResumeReplay(ctx)
+		if err = l.Server.Reload(ctx); err == nil && l.state.Fenced() {
+			err = l.Server.ResumeReplay(ctx)
 		}
 	case report.Starting:
 		// It cannot confirm yet, so it is asked again when it answers. A standby may need the new
 		// upstream to get that far.
 		if changed {
-			_ = a.server.Hangup() // too early for a pid file is early enough to read the new one
+			_ = l.Server.Hangup() // too early for a pid file is early enough to read the new one
 		}
 		return nil
 	case report.Stopped:
 	}
-	a.unloaded = err != nil
+	l.unloaded = err != nil
 	return err
 }
 

@@ -1,0 +1,71 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"pgkeel/agent/internal/host/disk"
+	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/host/systemd"
+	"pgkeel/agent/internal/ops/dump"
+	"pgkeel/agent/internal/ops/repair"
+)
+
+// watchDisk writes to the data disk, since a hung one shows in nothing that the loop reads.
+func (a *agent) watchDisk(ctx context.Context) {
+	const work, every, full = "rely on the data disk", 5 * time.Second, 0.9
+	for ; ctx.Err() == nil; time.Sleep(every) {
+		hung := time.AfterFunc(every, func() { a.problems.Note(work, errors.New("a write to it hangs")) })
+		err := disk.Save(paths.DataDisk+"/probe.json", time.Now())
+		hung.Stop()
+		used, statErr := disk.Used(paths.DataDisk)
+		if err = errors.Join(err, statErr); used >= full {
+			err = fmt.Errorf("it is %.0f %% full", used*100)
+		}
+		a.problems.Note(work, err)
+
+		var kept []string
+		if len(repair.Quarantined()) > 0 {
+			kept = []string{"Damaged files are kept in " + paths.Damaged + ". Remove them once the cause is known."}
+		}
+		a.problems.Warn("damage", kept...)
+	}
+}
+
+func (a *agent) watchCertificates(ctx context.Context) {
+	for ; ctx.Err() == nil; time.Sleep(time.Minute) {
+		a.problems.Warn("certificates", a.config.ExpiryWarnings(time.Now())...)
+	}
+}
+
+// fetcher runs as root, which the configuration belongs to.
+const fetcher systemd.Unit = "pgkeel-fetch.service"
+
+// watchConfiguration looks for a newer configuration while a peer has another one.
+func (a *agent) watchConfiguration(ctx context.Context) {
+	// Longer than Terraform takes to push a change to all nodes.
+	const every = 10 * time.Second
+	for differed := false; ctx.Err() == nil; time.Sleep(every) {
+		differs := false
+		if latest := a.loop.Latest(); latest != nil {
+			for _, peer := range latest.View.Peers {
+				differs = differs || peer.Digest != latest.View.Digest
+			}
+		}
+		var err error
+		if differs && differed {
+			err = fetcher.Start(ctx)
+		}
+		a.problems.Note("fetch the newer configuration", err)
+		differed = differs
+	}
+}
+
+// watchDumps sets replay free when a dump has died without doing so.
+func (a *agent) watchDumps(ctx context.Context) {
+	for ; ctx.Err() == nil; time.Sleep(time.Second) {
+		a.problems.Note("clean up after a dump", dump.Reap(ctx, a.config))
+	}
+}

@@ -1,0 +1,52 @@
+package loop
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/model/record"
+)
+
+// order is an operator's command. It runs in the loop, so it never races with a step.
+type order struct {
+	plan   func(decide.View) (decide.Step, error)
+	result chan error
+}
+
+func (l *Loop) takeOrder(ctx context.Context, view decide.View) bool {
+	select {
+	case order := <-l.orders:
+		step, err := order.plan(view)
+		if err == nil {
+			logStep(step)
+			err = l.carryOut(ctx, step)
+		}
+		order.result <- err
+		return true
+	default:
+		return false
+	}
+}
+
+// Submit has the loop take the step that plan makes of its next view. It returns once the published view shows the result.
+func (l *Loop) Submit(ctx context.Context, plan func(decide.View) (decide.Step, error)) (err error) {
+	for range 5 {
+		order := order{plan, make(chan error, 1)}
+		l.Pace.Hurry()
+		select {
+		case l.orders <- order:
+			err = <-order.result
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		for done := time.Now(); l.Latest().At.Before(done) && l.Pace.Wait(ctx); {
+			continue
+		}
+		if !errors.Is(err, record.ErrConflict) {
+			break
+		}
+	}
+	return err
+}

@@ -1,0 +1,46 @@
+package routing
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"pgkeel/agent/internal/host/session"
+)
+
+// ProbePrimary takes the poolers' own path to the primary. Its agent may answer while a firewall
+// blocks PostgreSQL's port.
+func (r *Router) ProbePrimary(ctx context.Context) {
+	const rotationTime = 2 * time.Minute
+	began, sessions := time.Now(), map[string]*session.Session{}
+	for _, name := range r.config.DataNodes() {
+		sessions[name] = session.Node(r.config, name).Keep(r.config.Timing().Request())
+	}
+	for ; ctx.Err() == nil; time.Sleep(2 * r.config.Timing().Poll) {
+		latest := r.loop.Latest()
+		if latest == nil {
+			continue
+		}
+		primary := sessions[latest.View.Routes.Primary]
+		if primary == nil {
+			continue
+		}
+		// While new passwords go round, the poolers live on the connections that they have.
+		err := primary.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error { return conn.Ping(ctx) })
+		if err == nil || isWrongPassword(err) && r.reachesPrimary() && time.Since(began) < rotationTime {
+			r.reached.Store(new(time.Now()))
+		}
+	}
+}
+
+func isWrongPassword(err error) bool {
+	answer, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && answer.Code == "28P01"
+}
+
+func (r *Router) reachesPrimary() bool {
+	return time.Since(*r.reached.Load()) < r.config.Timing().Detection
+}

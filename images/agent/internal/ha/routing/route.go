@@ -1,0 +1,107 @@
+// Package routing sends a node's clients where the loop's view says, and decides whether the node should get any.
+package routing
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/ha/loop"
+	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/observe/problems"
+	"pgkeel/agent/internal/service/keepalived"
+	"pgkeel/agent/internal/service/pgbouncer"
+	"pgkeel/agent/internal/service/pgpool"
+)
+
+// Router is one node's.
+type Router struct {
+	Health Health
+
+	config   spec.Config
+	loop     *loop.Loop
+	problems *problems.Tracker
+	// healthyUntil is how long the last agent's claim to the endpoint stands in for this one's.
+	healthyUntil time.Time
+	// reached is when the primary's PostgreSQL last answered this node.
+	reached atomic.Pointer[time.Time]
+}
+
+// New returns a router that does nothing until Route, Balance and ProbePrimary run.
+func New(c spec.Config, views *loop.Loop, tracker *problems.Tracker) *Router {
+	r := &Router{config: c, loop: views, problems: tracker}
+	// A restart of the agent is no reason to move the address, however long a busy node takes to reload its poolers.
+	if keepalived.WasHealthy() {
+		r.healthyUntil = time.Now().Add(2 * c.Timing().DeadConnection())
+	}
+	r.reached.Store(new(r.healthyUntil))
+	return r
+}
+
+// Route keeps the node's poolers on the routes, and its claim to the endpoint honest.
+func (r *Router) Route(ctx context.Context) {
+	const work = "route clients"
+	r.problems.Note(work, problems.ErrNotYet)
+	readWrite, readOnly := pgbouncer.ReadWrite(r.config), pgbouncer.ReadOnly(r.config)
+
+	worked := r.healthyUntil
+	floating := !r.config.Endpoint.Floating
+	r.followRoutes(ctx, work, func(routes decide.Routes) error {
+		idle, err := readWrite.Follow(ctx, pgbouncer.Route{Backends: []string{routes.Primary}, Hold: routes.Hold})
+		r.loop.SetPoolerIdle(idle)
+		_, readErr := readOnly.Follow(ctx, readRoute(routes))
+		if err = errors.Join(err, readErr); err == nil && (routes.Hold || r.reachesPrimary()) {
+			worked = time.Now()
+		}
+
+		// systemd restarts a pooler sooner than the address could move.
+		healthy := !routes.Unhealthy && time.Since(worked) < r.config.Timing().Detection
+		if healthy {
+			r.Health.MarkHealthy(r.config.Timing().DeadConnection())
+		} else {
+			r.Health.MarkUnhealthy()
+		}
+		if err = errors.Join(err, keepalived.SetHealth(healthy)); err == nil && !floating {
+			err = keepalived.Daemon.Reload(ctx)
+			floating = err == nil
+		}
+		return err
+	})
+}
+
+// Balance has a loop of its own, since pgpool is slow to obey and must not hold pgbouncer up.
+func (r *Router) Balance(ctx context.Context) {
+	const work = "balance reads"
+	r.problems.Note(work, problems.ErrNotYet)
+	r.followRoutes(ctx, work, func(routes decide.Routes) error {
+		ctx, cancel := context.WithTimeout(ctx, r.config.Timing().DeadConnection())
+		defer cancel()
+		return pgpool.Follow(ctx, r.config, routes.Primary, routes.Replicas)
+	})
+}
+
+// followRoutes applies the routes when they change, and once a second in case a pooler has died.
+func (r *Router) followRoutes(ctx context.Context, work string, apply func(decide.Routes) error) {
+	var applied decide.Routes
+	var checked time.Time
+	for view := range r.loop.Views(ctx) {
+		routes := view.Routes
+		if routes.Primary == "" || routes.Equal(applied) && !routes.Hold && time.Since(checked) < time.Second {
+			continue
+		}
+		err := apply(routes)
+		if r.problems.Note(work, err); err == nil {
+			applied, checked = routes, time.Now()
+		}
+	}
+}
+
+func readRoute(routes decide.Routes) pgbouncer.Route {
+	route := pgbouncer.Route{Backends: routes.Replicas, Gentle: routes.Alive}
+	if len(route.Backends) == 0 {
+		route.Backends = []string{routes.Primary}
+	}
+	return route
+}

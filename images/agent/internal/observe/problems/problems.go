@@ -1,0 +1,89 @@
+// Package problems tracks the work of an agent that is unfinished or keeps failing, for the status.
+package problems
+
+import (
+	"errors"
+	"fmt"
+	"log"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// ErrNotYet marks work that waits for something else, and has not failed.
+var ErrNotYet = errors.New("not yet")
+
+// faultAfter keeps the brief errors that go with every change of role out of the status.
+const faultAfter = 2 * time.Second
+
+// Tracker knows each piece of work by a name that starts with a verb, such as "route clients". The status
+// puts that after "cannot", or turns it into "is routing clients".
+type Tracker struct {
+	mu   sync.Mutex
+	open map[string]fault
+	// warnings are kept by topic.
+	warnings map[string][]string
+}
+
+type fault struct {
+	err   error
+	since time.Time
+}
+
+// NewTracker returns one with no problems.
+func NewTracker() *Tracker {
+	return &Tracker{open: map[string]fault{}, warnings: map[string][]string{}}
+}
+
+// Warn replaces the warnings on a topic.
+func (t *Tracker) Warn(topic string, sentences ...string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.warnings[topic] = sentences
+}
+
+// Note takes the latest outcome of a piece of work, and logs each new error once.
+func (t *Tracker) Note(work string, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err == nil {
+		delete(t.open, work)
+		return
+	}
+	last, known := t.open[work]
+	if !known || errors.Is(last.err, ErrNotYet) {
+		last.since = time.Now()
+	}
+	if !errors.Is(err, ErrNotYet) && (!known || last.err.Error() != err.Error()) {
+		log.Print(sentence(work, err))
+	}
+	t.open[work] = fault{err, last.since}
+}
+
+// failing reports whether the work has failed for more than a moment.
+func (f fault) failing() bool {
+	return !errors.Is(f.err, ErrNotYet) && time.Since(f.since) > faultAfter
+}
+
+// List returns the failures and the warnings as sentences, and the names of the work that is only unfinished.
+func (t *Tracker) List() (failing, pending, warnings []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, work := range slices.Sorted(maps.Keys(t.open)) {
+		if fault := t.open[work]; fault.failing() {
+			failing = append(failing, sentence(work, fault.err))
+		} else {
+			pending = append(pending, work)
+		}
+	}
+	for _, topic := range slices.Sorted(maps.Keys(t.warnings)) {
+		warnings = append(warnings, t.warnings[topic]...)
+	}
+	return failing, pending, warnings
+}
+
+func sentence(work string, err error) string {
+	return fmt.Sprintf("cannot %s: %s", work, strings.Join(strings.Fields(err.Error()), " "))
+}
