@@ -58,6 +58,15 @@ func TestAlertsGoByTheLatestRunOnAnyNode(t *testing.T) {
 	assert.True(t, broken.Healthy)
 }
 
+func TestUnfinishedWorkIsNamed(t *testing.T) {
+	summary := summarize(func(_ *record.Record, statuses report.NodeStatuses) {
+		primary := statuses["pg1"]
+		primary.Pending = []string{"create roles and databases", "open the backup repository"}
+		statuses["pg1"] = primary
+	})
+	assert.Equal(t, []string{"pg1 is creating roles and databases, and opening the backup repository."}, summary.Problems)
+}
+
 func TestExitCodesAndProblems(t *testing.T) {
 	paused := summarize(func(rec *record.Record, _ report.NodeStatuses) { rec.Paused = true })
 	assert.Equal(t, ExitDegraded, paused.ExitCode())
