@@ -41,7 +41,7 @@ func repairCluster(ctx context.Context, args []string) error {
 		for _, step := range steps {
 			if err := takeStep(ctx, config, step); err != nil {
 				_, found := verify.Verdict(reports)
-				return "", fmt.Errorf("the repair stopped, since %s could not %s (%w). Before it:\n%w", step.Node, step.Do, err, found)
+				return "", fmt.Errorf("the repair stopped, since its step %q failed on %s (%w). Before it:\n%w", step.Do, step.Node, err, found)
 			}
 		}
 		return verify.Verdict(scanAll(ctx, config))
@@ -71,7 +71,7 @@ func takeStep(ctx context.Context, c spec.Config, step repair.Step) error {
 	if step.Do == repair.TakeOver {
 		log.Printf("The primary is damaged, so %s takes over.", step.Node)
 		err := switchover(ctx, []string{"--to", step.Node})
-		// A standby that has just been mended may need a moment to count as keeping up.
+		// A standby that has just been repaired may need a moment to count as keeping up.
 		for retries := 2; err != nil && ctx.Err() == nil && retries > 0; retries-- {
 			log.Printf("Trying again: %v", err)
 			time.Sleep(c.Timing().Detection)

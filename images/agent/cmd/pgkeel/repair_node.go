@@ -24,7 +24,7 @@ const standstill = 3 * time.Minute
 
 var means = map[action.Name]string{
 	action.RepairPages:  "fetching clean pages, which go in during a restart",
-	action.Clone:        "cloning the primary, since single pages cannot mend this",
+	action.Clone:        "cloning the primary, since single pages cannot repair this",
 	action.Reinitialize: "starting from an empty database, which the data nodes' record fills again",
 }
 
@@ -107,7 +107,7 @@ func awaitService(ctx context.Context, c spec.Config) (status.Report, error) {
 		return done || time.Since(moving) > standstill
 	})
 	if err == nil && !done {
-		err = fmt.Errorf("%s has got no further in %s: %s", c.Self, standstill, strings.Join(own, " "))
+		err = fmt.Errorf("%s has made no progress in %s: %s", c.Self, standstill, strings.Join(own, " "))
 	}
 	return report, err
 }

@@ -14,7 +14,7 @@ import (
 	"pgkeel/agent/internal/ops/replay"
 )
 
-var errCaptured = errors.New("the capture has had its time")
+var errCaptured = errors.New("the capture period is over")
 
 // capture sends the primary's statements for as long as was asked, and the caller listens. The
 // logging for it is only in this agent's memory, so no crash or reboot can leave it on.
@@ -32,7 +32,7 @@ func (a *agent) capture(running context.Context, w http.ResponseWriter, r *http.
 	if err != nil {
 		return err
 	}
-	err = a.setLogging(running, replay.Logging, "a capture begins")
+	err = a.setLogging(running, replay.Logging, "a capture is starting")
 	// Apart from the sending, which a caller that has been suspended holds up.
 	go func() {
 		timer := time.AfterFunc(period, func() { stop(errCaptured) })

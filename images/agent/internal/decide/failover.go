@@ -10,7 +10,7 @@ import (
 )
 
 // failOver runs on a standby that is up. Each member of the set fences itself, and the furthest
-// commits its own promotion once all are sealed.
+// commits its own promotion once all are fenced and have replayed their WAL.
 func (v View) failOver() Step {
 	rec := v.record()
 	switch {
@@ -75,7 +75,7 @@ func (v View) promotedState(standbys []string) report.State {
 	return state
 }
 
-// furthestFirst orders sealed members. Among equals, the target of a switchover wins.
+// furthestFirst orders fenced members. Among equals, the target of a switchover wins.
 func (v View) furthestFirst(a, b string) int {
 	first, _ := v.ReportOf(a)
 	second, _ := v.ReportOf(b)

@@ -9,7 +9,7 @@ import (
 	"pgkeel/agent/internal/model/report"
 )
 
-// Upkeep is whatever a node has to stop its server for. The nodes take turns by the record's token,
+// Maintenance is whatever a node has to stop its server for. The nodes take turns by the record's token,
 // the standbys first. No timer takes the token away, so a change that breaks one node reaches no other.
 
 // due says what the node has to stop for, in words that follow "to". It is empty if there is nothing.
@@ -48,14 +48,14 @@ func (v View) indispensable(name string) bool {
 	return v.Spec.Strict() && slices.Equal(v.record().Sync, []string{name})
 }
 
-// obstacle says why this node may not begin its upkeep now, in words that follow "but".
+// obstacle says why this node may not begin its maintenance now, in words that follow "but".
 func (v View) obstacle() string {
 	rec := v.record()
 	switch {
 	case rec.Token != "" && !v.holdsToken():
 		return "it is the turn of " + rec.Token
 	case !v.upToDate():
-		return "the witness has yet to confirm the record"
+		return "the witness has not confirmed the record"
 	}
 	for _, name := range without(v.Spec.Names(), v.Name) {
 		peer, answers := v.Peers[name]
@@ -131,7 +131,7 @@ func (v View) maintainPrimary() Step {
 	case obstacle != "":
 		return wait("has to stop to %s, but %s", due, obstacle)
 	case !v.holdsToken():
-		// The mark's checkpoint shortens the one for which clients will wait.
+		// The barrier's checkpoint shortens the one for which clients will wait.
 		return v.passToken(v.Name, "taking the maintenance token to %s", due).then(action.Barrier)
 	case v.Busy == action.Barrier:
 		return wait("waiting for a checkpoint")

@@ -36,7 +36,7 @@ func TestAStandbyStopsOnlyWithTheTokenAndOutOfTheSet(t *testing.T) {
 	assert.Equal(t, action.Stop, s.next("pg2").Do)
 }
 
-func TestNoUpkeepBeginsWhileTheClusterIsNotWhole(t *testing.T) {
+func TestNoMaintenanceBeginsWhileTheClusterIsNotWhole(t *testing.T) {
 	for _, lost := range []string{"pg3", "witness"} {
 		assert.True(t, healthy("pg2", "pg3").outdate("pg2").lose(lost).next("pg2").Waits(), lost)
 	}
@@ -58,9 +58,9 @@ func TestThePrimarySwitchesOverUnlessItLowersALimit(t *testing.T) {
 	s.reports["pg1"].Server.LowersLimit = true
 	assert.True(t, s.next("pg1").Commit.Restarting())
 
-	deterred := s.view("pg1")
-	deterred.InBackoff = true
-	assert.Empty(t, Next(deterred).Commit.Token)
+	backingOff := s.view("pg1")
+	backingOff.InBackoff = true
+	assert.Empty(t, Next(backingOff).Commit.Token)
 }
 
 func TestOnlyTheTokenOfANodeThatHasLeftIsTakenAway(t *testing.T) {

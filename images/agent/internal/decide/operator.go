@@ -23,7 +23,7 @@ func Pause(v View, paused bool) (Step, error) {
 	return v.commit(next, v.State, "resuming failover, as asked"), nil
 }
 
-// Switchover returns the step that asks the primary to hand over. With no target, it picks one.
+// Switchover returns the step that asks for a switchover. With no target, it picks one.
 func Switchover(v View, target string) (Step, error) {
 	rec := v.record()
 	primary, ok := v.primary()
@@ -92,7 +92,7 @@ func Force(v View) (Step, error) {
 	case v.Name == v.Spec.Witness():
 		return Step{}, errors.New("the witness holds no data: run this on the standby that is to take over")
 	case v.Server.SystemID == "" || rec.Exists() && !v.HasCompleteCopy():
-		return Step{}, errors.New("this node has no whole copy of the data")
+		return Step{}, errors.New("this node has no complete copy of the data")
 	case rec.Primary == v.Name && v.Server.Writable() && v.State.Admit:
 		return Step{}, errors.New("this node is the primary already")
 	}

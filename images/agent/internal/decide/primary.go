@@ -13,7 +13,7 @@ func (v View) asPrimary() Step {
 	case rec.SystemID == "":
 		return v.firstBoot()
 	case !v.HasCompleteCopy():
-		return v.awaitTakeover("has no whole copy of the data")
+		return v.awaitTakeover("has no complete copy of the data")
 	case v.Server.Standby && len(rec.Sync) > 0:
 		// A promotion starts from an empty set, so this disk is not the one that served as primary.
 		return v.awaitTakeover("has only a standby's data")

@@ -66,7 +66,7 @@ func TestStrictDurabilityNeverGoesAlone(t *testing.T) {
 	assert.Equal(t, []string{report.Nobody}, s.next("pg2").Store.Required)
 }
 
-func TestTheSetIsRecordedOnlyPastAMark(t *testing.T) {
+func TestTheSetIsRecordedOnlyPastABarrier(t *testing.T) {
 	for name, s := range map[string]*scene{
 		"from empty": healthy("pg2").edit(withSet()).require("pg1"),
 		"shrinking":  healthy("pg2", "pg3").lose("pg3"),

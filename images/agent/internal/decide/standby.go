@@ -20,7 +20,7 @@ func (v View) asStandby() Step {
 	case !server.Standby && server.Phase != report.Stopped:
 		return do(action.Halt, "the record names %s as primary, not this node", rec.Primary)
 	case !v.HasCompleteCopy():
-		return v.rebuild(action.Clone, "this node has no whole copy of the data")
+		return v.rebuild(action.Clone, "this node has no complete copy of the data")
 	case v.State.Lineage != rec.Forced:
 		return v.rebuild(action.Clone, "this node's data predates a forced promotion")
 	case !server.Standby && v.State.WasPrimary:

@@ -26,7 +26,7 @@ type View struct {
 	Informed bool
 	// Suspect is set shortly before the primary counts as lost.
 	Suspect bool
-	// Busy is the slow action that is still running. Only a Mark lets other steps go on.
+	// Busy is the slow action that is still running. Only a Barrier lets other steps go on.
 	Busy action.Name
 
 	// Unrecoverable is set on a server that has died in start after start, unless a clone has failed to cure that.
@@ -38,10 +38,10 @@ type View struct {
 	SyncCandidates []string
 	// AdmitLSN is the end of the WAL as it was when this primary last had clients shut out.
 	AdmitLSN wal.LSN
-	// BarrierLSN is the result of the Mark action for the standbys now required, or zero.
+	// BarrierLSN is the result of the Barrier action for the standbys now required, or zero.
 	BarrierLSN wal.LSN
 
-	// DrainOverdue and HandoverOverdue say that a switchover has run out of time.
+	// DrainOverdue and SwitchoverOverdue say that a switchover has run out of time.
 	DrainOverdue, SwitchoverOverdue bool
 	// InBackoff is set for a while after one was called off.
 	InBackoff bool

@@ -99,7 +99,7 @@ func (w *Watch) Taking(step Step) {
 	}
 }
 
-// BarrierSet takes the result of a Mark. It is void if the requirement has changed since it began.
+// BarrierSet takes the result of a Barrier. It is void if the requirement has changed since it began.
 func (w *Watch) BarrierSet(lsn wal.LSN) {
 	if w.barrierFor != nil {
 		w.barrier = lsn

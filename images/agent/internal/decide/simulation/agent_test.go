@@ -12,7 +12,7 @@ import (
 	"pgkeel/agent/internal/model/report"
 )
 
-// agent mirrors the main loop of package agent, with a pause wherever that one can be held up.
+// agent mirrors package loop, with a pause wherever that one can be held up.
 type agent struct {
 	process
 	w        *world

@@ -107,7 +107,7 @@ func (w *world) check() {
 	}
 }
 
-// lacksCommits excuses a node without a whole copy, as no rule can keep a disk from being lost.
+// lacksCommits excuses a node without a complete copy, as no rule can keep a disk from being lost.
 func (w *world) lacksCommits(h *host) bool {
 	return h.disk.whole() && !h.disk.data.wal.contains(w.acknowledged)
 }

@@ -98,7 +98,7 @@ func (a *agent) slowly(t *task, then func()) {
 	})
 }
 
-// barrier mirrors postgres.Server.Mark.
+// barrier mirrors postgres.Server.Barrier.
 func (a *agent) barrier(t *task, s *server, required []string) {
 	once := func(holds func() bool, then func()) {
 		a.w.await(&a.process, func() bool { return holds() || !s.writable() }, func() {

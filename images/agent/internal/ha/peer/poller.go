@@ -69,7 +69,7 @@ func (p *Poller) Run(ctx context.Context) {
 	p.eachPeer(func(name string) { p.poll(ctx, name) })
 }
 
-// Wake tells the peers that there is news, without waiting for them.
+// Wake tells the peers that something has changed, without waiting for them.
 func (p *Poller) Wake(ctx context.Context) {
 	p.eachPeer(func(name string) {
 		_ = p.call(ctx, http.MethodPost, name, "hurry", nil) // they will poll soon anyway

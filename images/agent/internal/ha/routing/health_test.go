@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestHealthHoldsOnlyWhileVouchedFor(t *testing.T) {
+func TestHealthHoldsOnlyForItsPeriod(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var health Health
 		answer := func() int {

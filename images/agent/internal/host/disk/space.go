@@ -23,7 +23,7 @@ func Used(path string) (float64, error) {
 func CheckFreeSpace(path string) error {
 	const limit = 0.85
 	if used, _ := Used(path); used > limit {
-		return fmt.Errorf("%s has no room for this: its disk is over %.0f %% full", path, limit*100)
+		return fmt.Errorf("%s has too little free space for this: its disk is over %.0f %% full", path, limit*100)
 	}
 	return nil
 }

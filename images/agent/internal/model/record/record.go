@@ -58,7 +58,7 @@ func (r Record) Equal(other Record) bool {
 // Member reports whether the node is in the sync set.
 func (r Record) Member(name string) bool { return slices.Contains(r.Sync, name) }
 
-// Restarting reports whether the primary hands over to itself, which is a restart that clients wait out.
+// Restarting reports whether the primary switches over to itself, which is a restart that clients wait out.
 func (r Record) Restarting() bool { return r.SwitchoverTo != "" && r.SwitchoverTo == r.Primary }
 
 // DescribeSwitchover names what the poolers hold their clients for.

@@ -109,7 +109,7 @@ func (s Server) Writable() bool { return s.Phase == Running && !s.Standby }
 // Liveness is a node's opinion of the recorded primary.
 type Liveness string
 
-// A node is Unsure for a while after it boots or learns of a new primary.
+// It is Unknown for a while after the node boots or learns of a new primary.
 const (
 	Unknown Liveness = "unsure"
 	Alive   Liveness = "seen"
@@ -125,7 +125,7 @@ type Report struct {
 	Digest string `json:"digest"`
 	// Draining is set from when an operator asks for it until the machine goes.
 	Draining bool `json:"draining,omitempty"`
-	// Repair is the Mend, Clone or Renew that an operator has asked for, until it is carried out.
+	// Repair is the RepairPages, Clone or Reinitialize that an operator has asked for, until it is carried out.
 	Repair action.Name `json:"repair,omitempty"`
 	// Crashed is set by a primary whose server has just died, so that nobody waits for a timer.
 	Crashed bool `json:"crashed,omitempty"`

@@ -20,7 +20,7 @@ type announced struct {
 	Epoch   uint64   `json:"epoch"`
 	Primary string   `json:"primary"`
 	Sync    []string `json:"sync"`
-	// Formed is set once all standbys have been synchronous. A cluster's birth is no news.
+	// Formed is set once all standbys have been synchronous. A cluster's birth is no event.
 	Formed bool `json:"formed"`
 	// Away is set from when this node is deposed or rebuilt until it streams again.
 	Away    bool `json:"away"`
@@ -31,7 +31,7 @@ type announced struct {
 
 const nothing = "Nothing."
 
-// roles returns the news of this node's own role: a primary tells of itself and its standbys.
+// roles returns the events of this node's own role: a primary tells of itself and its standbys.
 func (t *announced) roles(v decide.View) (events []event.Event) {
 	rec := v.State.Record
 	switch {

@@ -53,7 +53,7 @@ func Alerts(v decide.View, statuses report.NodeStatuses) []Alert {
 		if last := jobs[name]; last.Failed && (backups || name != job.Backup && name != job.Drill) {
 			alerts = append(alerts, Alert{
 				failed(name), fmt.Sprintf("The last %s failed. %s", name, last.Summary),
-				fmt.Sprintf("Mend the cause, and run `pgkeel %s`.", name),
+				fmt.Sprintf("Fix the cause, and run `pgkeel %s`.", name),
 			})
 		}
 	}

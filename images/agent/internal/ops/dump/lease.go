@@ -41,7 +41,7 @@ func takeLease(pauses bool) error {
 
 func renewLease() error {
 	if err := os.Chtimes(leaseFile, time.Time{}, time.Now()); err != nil {
-		return fmt.Errorf("the dump stood still for %s, so the agent has ended it: %w", leaseTime, err)
+		return fmt.Errorf("the dump hung for %s, so the agent has ended it: %w", leaseTime, err)
 	}
 	return nil
 }
@@ -64,7 +64,7 @@ func Reap(ctx context.Context, c spec.Config) error {
 	if err := release(ctx, c); err != nil {
 		return err
 	}
-	log.Print("a dump was killed or stands still: ended its sessions, and any pause of replay that it had made")
+	log.Print("a dump was killed or hangs: ended its sessions, and any pause of replay that it had made")
 	return nil
 }
 
@@ -85,7 +85,7 @@ func release(ctx context.Context, c spec.Config) error {
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("setting replay free: %w", err)
+		return fmt.Errorf("resuming replay: %w", err)
 	}
 	return os.RemoveAll(leaseFile)
 }

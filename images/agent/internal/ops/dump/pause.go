@@ -56,7 +56,7 @@ func (d *dumper) tryPause(ctx context.Context, database string) (objection strin
 		} else if state == "not paused" {
 			return "", errRoles
 		}
-		return "replay has yet to pause", nil
+		return "replay has not paused yet", nil
 	})
 	if err != nil {
 		return "", err

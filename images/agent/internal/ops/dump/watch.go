@@ -46,7 +46,7 @@ func watched(ctx context.Context, check, work func(context.Context) error) error
 	}
 }
 
-// until repeats a check until it has no objection, and returns the last one once its patience is over.
+// until repeats a check until it has no objection, and returns the last one at the timeout.
 func until(ctx context.Context, check func() (objection string, err error)) error {
 	const every = 5 * time.Second
 	for began, logged := time.Now(), time.Now(); ctx.Err() == nil; time.Sleep(pollInterval / 5) {

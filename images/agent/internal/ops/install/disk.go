@@ -30,7 +30,7 @@ func GrowDisk(ctx context.Context, gigabytes int) error {
 		return err
 	}
 	if size>>30 < int64(gigabytes) {
-		return fmt.Errorf("the data disk has %d GB, and has yet to grow to %d", size>>30, gigabytes)
+		return fmt.Errorf("the data disk has %d GB, and has not yet grown to %d", size>>30, gigabytes)
 	}
 	return systemd.Unit("pgkeel-data-disk.service").Reload(ctx)
 }

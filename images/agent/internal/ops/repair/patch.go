@@ -84,7 +84,7 @@ func stillDamaged(found []verify.Damage) (map[string][]Patch, error) {
 	return byDonor, nil
 }
 
-// patch mends each file in a copy, which then changes places with the damaged one.
+// patch repairs each file in a copy, which then changes places with the damaged one.
 func (q quarantine) patch(patches []Patch) error {
 	byFile := map[page.File][]Patch{}
 	for _, patch := range patches {

@@ -1,4 +1,4 @@
-// Package repair mends what package verify has found, and keeps the damaged files.
+// Package repair fixes what package verify has found, and keeps the damaged files.
 package repair
 
 import (

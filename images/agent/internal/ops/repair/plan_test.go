@@ -24,12 +24,12 @@ func TestARepairUsesOnlyCleanCopies(t *testing.T) {
 		want    string
 	}{
 		"no damage":                       {nil, status.Streaming, "[]"},
-		"a standby":                       {[]verify.Report{damaged("pg2", cleanOn("pg1"))}, status.Streaming, "[{pg2 mend}]"},
+		"a standby":                       {[]verify.Report{damaged("pg2", cleanOn("pg1"))}, status.Streaming, "[{pg2 page repair}]"},
 		"a standby that is down":          {[]verify.Report{damaged("pg2", cleanOn("pg1"))}, "stopped", "[{pg2 clone}]"},
 		"a file that is cut short":        {[]verify.Report{damaged("pg2", verify.Block{Flaw: page.Short, Donor: "pg1"})}, status.Streaming, "[{pg2 clone}]"},
-		"the primary":                     {[]verify.Report{damaged("pg1", cleanOn("pg2"))}, status.Streaming, "[{pg2 take over} {pg1 mend}]"},
-		"both, in different pages":        {[]verify.Report{damaged("pg1", cleanOn("pg2")), damaged("pg2", cleanOn("pg1"))}, status.Streaming, "[{pg2 mend} {pg2 take over} {pg1 mend}]"},
-		"the witness":                     {[]verify.Report{damaged("witness", cleanOn(""))}, status.Streaming, "[{witness renew}]"},
+		"the primary":                     {[]verify.Report{damaged("pg1", cleanOn("pg2"))}, status.Streaming, "[{pg2 take over} {pg1 page repair}]"},
+		"both, in different pages":        {[]verify.Report{damaged("pg1", cleanOn("pg2")), damaged("pg2", cleanOn("pg1"))}, status.Streaming, "[{pg2 page repair} {pg2 take over} {pg1 page repair}]"},
+		"the witness":                     {[]verify.Report{damaged("witness", cleanOn(""))}, status.Streaming, "[{witness reinitialize}]"},
 		"the witness, with a node away":   {[]verify.Report{damaged("witness", cleanOn(""))}, status.Unreachable, "bring it back first"},
 		"both, in the same page":          {[]verify.Report{damaged("pg1", cleanOn("")), damaged("pg2", cleanOn(""))}, status.Streaming, "no clean copy"},
 		"the primary, with no standby":    {[]verify.Report{damaged("pg1", cleanOn(""))}, status.Unreachable, "pg2 may have a clean copy"},

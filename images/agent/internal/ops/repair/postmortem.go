@@ -29,7 +29,7 @@ func blamed(log string) (places []page.Place) {
 	return places
 }
 
-// PostMortem keeps the file that a standby has just died of, and returns the news, if there is any.
+// PostMortem keeps the file that a standby has just died of, and returns what it has found, if anything.
 // It must come before the next start, whose replay will as a rule write a whole page over the damaged one.
 func PostMortem(ctx context.Context, c spec.Config, log string) (finding string, err error) {
 	for _, at := range slices.Backward(blamed(log)) {

@@ -32,7 +32,7 @@ func Quarantined() []string {
 	return dirs
 }
 
-// link keeps the files of a data directory that is about to go. It reads nothing, and takes no room.
+// link keeps the files of a data directory that is about to go. It reads nothing, and takes no space.
 func (q quarantine) link(files []page.File) error {
 	for _, file := range files {
 		if _, err := os.Stat(q.data.Path(file)); errors.Is(err, fs.ErrNotExist) {
@@ -90,7 +90,7 @@ func (q quarantine) put(file page.File, create func(kept string) error) error {
 		err = create(kept)
 	}
 	if err != nil {
-		return fmt.Errorf("keeping %s: %w", file, err)
+		return fmt.Errorf("saving the damaged %s: %w", file, err)
 	}
 	log.Printf("the damaged %s is kept as %s", file, kept)
 	return disk.SyncAll(kept)

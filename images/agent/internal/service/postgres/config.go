@@ -44,7 +44,7 @@ func settings(c spec.Config, state report.State) conf.Settings {
 	all["synchronous_standby_names"] = formatRequired(state.Required)
 	if state.Upstream != "" {
 		// A WAL sender that is told to end first writes its farewell, and heeds no time-out of its own meanwhile. With
-		// a dead standby and a full socket, only TCP can end it, and the checkpoint or the mark that waits for it.
+		// a dead standby and a full socket, only TCP can end it, and the checkpoint or the barrier that waits for it.
 		all["primary_conninfo"] = fmt.Sprintf("%s application_name=%s options=-ctcp_user_timeout=%d",
 			Conninfo(c, state.Upstream), c.Self, c.Timing().DeadConnection().Milliseconds())
 		all["primary_slot_name"] = Slot(c.Node())

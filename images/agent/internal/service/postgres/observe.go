@@ -132,7 +132,7 @@ func readControl(ctx context.Context) (map[string]string, error) {
 func checkMajorVersion() error {
 	stored, err := os.ReadFile(paths.Data + "/PG_VERSION")
 	if err != nil {
-		return fmt.Errorf("%s is no whole data directory, and pgkeel will not overwrite it: %w", paths.Data, err)
+		return fmt.Errorf("%s is not a complete data directory, and pgkeel will not overwrite it: %w", paths.Data, err)
 	}
 	home, err := filepath.EvalSymlinks(filepath.Dir(paths.PostgreSQL))
 	if err != nil {
