@@ -3,7 +3,6 @@ package bench
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -35,10 +34,8 @@ func originOf(t *testing.T, part string) report.Origin {
 	case "saturation":
 		command += fmt.Sprintf(" DURATION=%s", *duration)
 	}
-	commit, err := exec.CommandContext(t.Context(), "git", "rev-parse", "--short", "HEAD").Output()
-	require.NoError(t, err)
 	return report.Origin{
-		Date: time.Now().UTC().Format(time.DateOnly), Command: command, Commit: strings.TrimSpace(string(commit)),
+		Date: time.Now().UTC().Format(time.DateOnly), Command: command, Version: strings.TrimSpace(read(t, "../../VERSION")),
 		Hardware: hardware(t), Packages: packages(t, image),
 	}
 }

@@ -62,7 +62,7 @@ func TestThePageShowsWhatWasMeasured(t *testing.T) {
 		o.Phases = []Phase{{"detect", 3}, {"reach", 4}}
 	})(r)
 	change(Fast, Switchover, 2, func(o *Outage) { o.Errors = 5 })(r)
-	r.Rest.Failed = true
+	r.Rest.Origin = Origin{Date: "2030-01-31", Version: "1.2.3", Command: "make bench ONLY=rest", Failed: true}
 	r.Checksums = &Checksums{Samples: []Cost{
 		{"insert", Unprotected, 1, 1e6}, {"insert", Unprotected, 3, 1e6}, {"insert", Checksummed, 2.2, 2e6},
 		{"first update", Unprotected, 2, 1e6}, {"first update", HintsLogged, 9, 2e6}, {"first update", Checksummed, 3, 3e6},
@@ -78,6 +78,7 @@ func TestThePageShowsWhatWasMeasured(t *testing.T) {
 		"| direct | 1 | 1350 | 1350 | 1350 | 1.50 | 10.00 / 10.00 |",
 		"| insert | 2.000 | 2.200 | +10 %, within the noise | 1.0 |  | 2.0 |",
 		"| first update | 2.000 | 3.000 | +50 % | 1.0 | 2.0 | 3.0 |",
+		"Measured on 2030-01-31 with pgkeel 1.2.3 by `make bench ONLY=rest`",
 		"samples may be missing",
 	} {
 		assert.Contains(t, files[pageFile], line)

@@ -12,11 +12,11 @@ type Results struct {
 	Checksums  *Checksums  `json:"checksums,omitempty"`
 }
 
-// Origin says how a section came about.
+// Origin says how a section was measured. It names the tree by its VERSION, since a commit hash does not survive a rebase.
 type Origin struct {
 	Date     string            `json:"date"`
 	Command  string            `json:"command"`
-	Commit   string            `json:"commit"`
+	Version  string            `json:"version"`
 	Hardware string            `json:"hardware"`
 	Packages map[string]string `json:"packages"`
 	Minutes  float64           `json:"minutes"`
