@@ -32,7 +32,7 @@ var mutants = []mutant{
 		`return v.flushedByAny(set, v.AdmitLSN)`, `return MUTANT || v.flushedByAny(set, v.AdmitLSN)`,
 	}, {
 		"a restart lifts the fence", safety, "../standby.go",
-		`case server.Phase == Stopped:`, `ORIGINAL if MUTANT { state.Fence, state.Upstream = 0, rec.Primary };`,
+		`case server.Phase == report.Stopped:`, `ORIGINAL if MUTANT { state.Fence, state.Upstream = 0, rec.Primary };`,
 	}, {
 		"the fence is lifted without a commit", safety, "../failover.go",
 		`return v.backOut("%s is back", rec.Primary)`, `if state := v.State; MUTANT { state.Fence = 0; return store(state, "unfencing") }; ORIGINAL`,
