@@ -2,6 +2,13 @@
 repos:
   - repo: local
     hooks:
+      - id: inputs
+        name: lint inputs
+        entry: scripts/lint inputs
+        language: system
+        pass_filenames: false
+        files: '\.tf$|^modules/shared-inputs\.hcl$|^test/inputs/'
+
       - id: terraform
         name: lint terraform
         entry: scripts/lint terraform

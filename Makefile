@@ -36,7 +36,8 @@ image-ami: tools-up ## Build the image for AWS, in your account and in AWS_REGIO
 dist: tools-up ## Pack the last commit for a module registry, into build/dist
 	@scripts/dist
 
-reference: tools-up ## Write the inputs and outputs into each module's README
+reference: tools-up ## Copy the shared inputs into their callers, and write each module's README reference
+	$(with_tools) go run -C test ./inputs
 	$(with_tools) go test -C test -count=1 ./manual -run TestTheReferences -update
 
 test: tools-test ## Run the five targets below: the gate for every change

@@ -9,6 +9,7 @@ require (
 	github.com/hashicorp/hcl/v2 v2.9.1
 	github.com/jackc/pgx/v5 v5.13.0
 	github.com/stretchr/testify v1.12.1
+	github.com/zclconf/go-cty v1.9.1
 	go.yaml.in/yaml/v3 v3.0.5
 	golang.org/x/crypto v0.21.0
 	golang.org/x/net v0.23.0
@@ -49,7 +50,6 @@ require (
 	github.com/rogpeppe/go-internal v1.16.0 // indirect
 	github.com/tmccombs/hcl2json v0.3.3 // indirect
 	github.com/ulikunitz/xz v0.5.10 // indirect
-	github.com/zclconf/go-cty v1.9.1 // indirect
 	go.opencensus.io v0.24.0 // indirect
 	golang.org/x/oauth2 v0.8.0 // indirect
 	golang.org/x/sys v0.26.0 // indirect

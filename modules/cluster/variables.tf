@@ -1,3 +1,4 @@
+# `make reference` copies these into the platforms and root modules; ../shared-inputs.hcl has the exceptions.
 # The entries of lists and maps are checked in the checks*.tf files.
 
 variable "name" {
@@ -36,7 +37,7 @@ variable "durability" {
 }
 
 variable "databases" {
-  description = "Databases by name, each with an owner from roles and its extensions. A change makes or alters them, and drops nothing."
+  description = "Databases by name, each with an owner from roles and its extensions. A change creates or alters databases, and never drops one."
   type = map(object({
     owner      = string
     extensions = optional(list(string), [])
@@ -52,7 +53,7 @@ variable "databases" {
 
 # No validation here: when one fails, Terraform quotes the caller's source, passwords and all.
 variable "roles" {
-  description = "Roles by name. A login role without a password gets a generated one, and another for each password_version. A change makes or alters them, and drops nothing or the secrets, and no other role's password."
+  description = "Roles by name. A login role without a password gets a generated one; raise its password_version to rotate it. A change creates or alters roles, and never drops one."
   type = map(object({
     password         = optional(string)
     password_version = optional(number, 1)
@@ -86,7 +87,7 @@ variable "postgresql_settings" {
 }
 
 variable "data_checksums" {
-  description = "Whether PostgreSQL checksums its data pages. A change is rolled through the nodes."
+  description = "Whether PostgreSQL checksums its data pages. A change is rolled through the standbys and a switchover."
   type        = bool
   default     = true
   nullable    = false
@@ -107,7 +108,7 @@ variable "failover" {
 }
 
 variable "pooling" {
-  description = "Sizes of pgbouncer (pool_size, max_clients) and of pgpool (balanced_sessions), and pgpool's weights for reads. A change is reloaded; one of balanced_sessions ends pgpool's sessions."
+  description = "Sizes of pgbouncer (pool_size, max_clients) and of pgpool (balanced_sessions), and pgpool's weights for reads. A change is reloaded; changing balanced_sessions ends pgpool's sessions."
   type = object({
     pool_size         = optional(number, 20)
     max_clients       = optional(number, 2000)
@@ -167,7 +168,7 @@ variable "notifications" {
 
 # Checked in checks-credentials.tf, for the same reason as roles.
 variable "credentials" {
-  description = "A new internal_version replaces pgkeel's own passwords and SSH key, and a new certificate_version the nodes' TLS keys. ca signs in place of a generated CA, and trusted_cas are trusted besides it. A change updates the secrets."
+  description = "A new internal_version replaces pgkeel's own passwords and SSH key, and a new certificate_version the nodes' TLS keys. ca signs in place of a generated CA, and trusted_cas are trusted besides it. A change updates the secrets on the nodes."
   type = object({
     internal_version    = optional(number, 1)
     certificate_version = optional(number, 1)
@@ -182,7 +183,7 @@ variable "credentials" {
 
 # Checked in checks-backup.tf, for the same reason as roles.
 variable "backup" {
-  description = "pgBackRest's WAL archive and backups, in s3 or else on the platform's own store. Schedules are cron in UTC, and \"\" is never. A passphrase encrypts them; keep it outside the state. A change is reloaded. One of enabled restarts the nodes in turn."
+  description = "pgBackRest's WAL archive and backups, in s3 or else on the platform's own store. Schedules are cron in UTC, and \"\" is never. A passphrase encrypts them; keep it outside the state. A change is reloaded; changing enabled restarts the nodes in turn."
   type = object({
     enabled         = optional(bool, true)
     schedule        = optional(string, "0 1 * * *")

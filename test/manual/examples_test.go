@@ -57,7 +57,7 @@ func examples(t *testing.T) map[string][]string {
 func checkNames(t *testing.T, page, module string, given []string) {
 	t.Helper()
 	var declared []string
-	for _, input := range declarations(t, filepath.Join(root, "modules", module, "variables.tf")) {
+	for _, input := range inputsOf(t, filepath.Join(root, "modules", module)) {
 		declared = append(declared, input.name)
 		if _, optional := input.attributes["default"]; !optional {
 			assert.Contains(t, given, input.name, page)

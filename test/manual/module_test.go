@@ -66,3 +66,14 @@ func declarations(t *testing.T, path string) (found []declaration) {
 	}
 	return found
 }
+
+// inputsOf returns a module's variables, the shared ones first.
+func inputsOf(t *testing.T, dir string) (found []declaration) {
+	t.Helper()
+	paths, err := filepath.Glob(filepath.Join(dir, "variables*.tf"))
+	require.NoError(t, err)
+	for _, path := range paths {
+		found = append(found, declarations(t, path)...)
+	}
+	return found
+}

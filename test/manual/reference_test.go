@@ -42,7 +42,7 @@ func reference(t *testing.T, dir string) string {
 		text.WriteString("|\n")
 	}
 	text.WriteString("\n## Inputs\n\n| Name | Description | Type | Default |\n|---|---|---|---|\n")
-	for _, input := range declarations(t, dir+"/variables.tf") {
+	for _, input := range inputsOf(t, dir) {
 		require.Contains(t, input.attributes, "type", "%s in %s", input.name, dir)
 		row(input.title(), input.attributes["description"], oneLine(input.attributes["type"]), cmp.Or(oneLine(input.attributes["default"]), "required"))
 	}
