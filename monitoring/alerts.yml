@@ -15,7 +15,7 @@ groups:
         for: 2m
         labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.cluster }} cannot go on by itself."
+          summary: "{{ $labels.cluster }} cannot recover without an operator."
           runbook: docs/runbook.md#the-cluster-waits-for-a-human
 
       - alert: PgkeelOneCopy
@@ -55,7 +55,7 @@ groups:
         for: 30m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.cluster }} has its failover paused."
+          summary: "{{ $labels.cluster }} has automatic failover paused."
           runbook: docs/runbook.md#failover-is-paused
 
       - alert: PgkeelPrimaryInWitnessZone
@@ -71,7 +71,7 @@ groups:
         for: 5m
         labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.cluster }} is not keeping its WAL."
+          summary: "{{ $labels.cluster }} is failing to archive WAL, or has a gap in its archive."
           runbook: docs/runbook.md#archiving-fails
 
       - alert: PgkeelBackupOld
@@ -107,7 +107,7 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.cluster }} is running out of {{ $labels.mountpoint }} on {{ $labels.node }}."
+          summary: "{{ $labels.cluster }} is running out of free space in {{ $labels.mountpoint }} on {{ $labels.node }}."
           runbook: docs/runbook.md#a-disk-is-filling
 
       - alert: PgkeelCertificateExpiring

@@ -26,7 +26,7 @@ tests:
         eval_time: 7m
         exp_alerts:
           - exp_labels: { cluster: a, severity: critical }
-            exp_annotations: { summary: "a cannot go on by itself.", runbook: "docs/runbook.md#the-cluster-waits-for-a-human" }
+            exp_annotations: { summary: "a cannot recover without an operator.", runbook: "docs/runbook.md#the-cluster-waits-for-a-human" }
 
   - name: "OneCopy: a failover passes"
     interval: 1m
@@ -88,7 +88,7 @@ tests:
         eval_time: 30m
         exp_alerts:
           - exp_labels: { cluster: a, severity: warning }
-            exp_annotations: { summary: "a has its failover paused.", runbook: "docs/runbook.md#failover-is-paused" }
+            exp_annotations: { summary: "a has automatic failover paused.", runbook: "docs/runbook.md#failover-is-paused" }
 
   - name: "PrimaryInWitnessZone: a roll has half an hour"
     interval: 1m
@@ -113,7 +113,7 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: { cluster: a, severity: critical }
-            exp_annotations: { summary: "a is not keeping its WAL.", runbook: "docs/runbook.md#archiving-fails" }
+            exp_annotations: { summary: "a is failing to archive WAL, or has a gap in its archive.", runbook: "docs/runbook.md#archiving-fails" }
 
   - name: "BackupOld: a dump is no backup"
     interval: 1m
@@ -176,7 +176,7 @@ tests:
         eval_time: 30m
         exp_alerts:
           - exp_labels: { cluster: a, severity: warning, node: pg1, mountpoint: /var/lib/pgkeel }
-            exp_annotations: { summary: "a is running out of /var/lib/pgkeel on pg1.", runbook: "docs/runbook.md#a-disk-is-filling" }
+            exp_annotations: { summary: "a is running out of free space in /var/lib/pgkeel on pg1.", runbook: "docs/runbook.md#a-disk-is-filling" }
 
   - name: "DiskFilling: or sooner, when it fills fast"
     interval: 1m
@@ -190,7 +190,7 @@ tests:
         eval_time: 21m
         exp_alerts:
           - exp_labels: { cluster: a, severity: warning, node: pg1, mountpoint: /var/lib/pgkeel }
-            exp_annotations: { summary: "a is running out of /var/lib/pgkeel on pg1.", runbook: "docs/runbook.md#a-disk-is-filling" }
+            exp_annotations: { summary: "a is running out of free space in /var/lib/pgkeel on pg1.", runbook: "docs/runbook.md#a-disk-is-filling" }
 
   - name: "CertificateExpiring: in the last fifth"
     interval: 1m

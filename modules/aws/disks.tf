@@ -42,7 +42,7 @@ resource "aws_volume_attachment" "data" {
   volume_id   = aws_ebs_volume.data[each.key].id
   device_name = "/dev/sdf"
 
-  # A mounted volume does not detach, and a clean shutdown hands the primary's role over.
+  # A mounted volume does not detach, and a clean shutdown of the primary lets a standby take over at once.
   stop_instance_before_detaching = true
 }
 

@@ -68,7 +68,7 @@ release_pg3() {
   local patience=20s
   ! pg3_is_needed || patience=1m
   on pg3 sudo pgkeel drain --timeout "$patience" </dev/null || ! pg3_is_needed ||
-    die "pg3 may hold the only copy of some commits, so it stays. Mend the cluster and apply again." \
+    die "pg3 may hold the only copy of some commits, so it stays. Repair the cluster and apply again." \
       "To destroy the whole cluster as it is, set PGKEEL_ABANDON=1."
 }
 

@@ -73,6 +73,6 @@ cluster_status() {
     fi
   done
   [[ -z ${report-} ]] || echo "$report"
-  echo "No node of '$cluster' can tell the status. If they are powered off, 'scripts/lab up' starts them." >&2
+  echo "No node of '$cluster' reports a status. If they are powered off, 'scripts/lab up' starts them." >&2
   return 3
 }

@@ -44,10 +44,10 @@ disk_grow() {
     machine_power_on "$node"
     die "The backup disk cannot grow while a cluster that was restored from it has it attached. Restore backup.disk_gb."
   fi
-  # The mark outlasts an interruption, after which the file has its size and the file system has not.
+  # The marker file survives an interruption, after which the file has its size and the file system has not.
   touch "$disk.growing"
   truncate --size ">$bytes" "$disk"
-  # Exit code 1 stands for errors that were mended.
+  # Exit code 1 means that errors were repaired.
   e2fsck -fp "$disk" || (($? == 1))
   resize2fs "$disk"
   rm "$disk.growing"
