@@ -63,7 +63,7 @@ func (a *agent) watchConfiguration(ctx context.Context) {
 	}
 }
 
-// watchDumps sets replay free when a dump has died without doing so.
+// watchDumps resumes replay when a dump has died without doing so.
 func (a *agent) watchDumps(ctx context.Context) {
 	for ; ctx.Err() == nil; time.Sleep(time.Second) {
 		a.problems.Note("clean up after a dump", dump.Reap(ctx, a.config))
