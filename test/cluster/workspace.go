@@ -20,14 +20,33 @@ func copyEnv(t *testing.T, root, name string) string {
 	for _, shared := range []string{"modules", "build"} {
 		require.NoError(t, os.Symlink(filepath.Join(repository(), shared), filepath.Join(root, shared)))
 	}
-	files, err := filepath.Glob(filepath.Join(repository(), "envs", name, "*.tf"))
-	require.NoError(t, err)
-	for _, file := range files {
+	copyConfiguration(t, filepath.Join(repository(), "envs", name), dir)
+	return dir
+}
+
+// copyConfiguration leaves the state and the inputs behind.
+func copyConfiguration(t *testing.T, from, to string) {
+	t.Helper()
+	for _, file := range glob(filepath.Join(from, "*.tf")) {
 		content, err := os.ReadFile(file)
 		require.NoError(t, err)
-		require.NoError(t, os.WriteFile(filepath.Join(dir, filepath.Base(file)), content, 0o600))
+		require.NoError(t, os.WriteFile(filepath.Join(to, filepath.Base(file)), content, 0o600))
 	}
-	return dir
+}
+
+// UseModulesOf gives the cluster the root module and the modules of another tree, and applies nothing.
+func (c *Cluster) UseModulesOf(t *testing.T, tree Tree) {
+	t.Helper()
+	link := c.Path("../../modules")
+	for _, old := range append(glob(c.Path("*.tf")), link) {
+		require.NoError(t, os.Remove(old))
+	}
+	require.NoError(t, os.Symlink(tree.path("modules"), link))
+	copyConfiguration(t, tree.path("envs", filepath.Base(c.Dir())), c.Dir())
+
+	// Without -upgrade, Terraform goes on reading the modules from where the link led before.
+	output, err := c.Terraform(t, "init", "-upgrade", "-input=false", "-no-color")
+	require.NoError(t, err, output)
 }
 
 // shortTempDir leaves room for the name of a provider's socket, which t.TempDir may not.
