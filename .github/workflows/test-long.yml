@@ -43,6 +43,8 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          # The upgrade suite takes the last release from the history.
+          fetch-depth: 0
       - uses: ./.github/actions/set-up
       - run: make test-long
         env:
