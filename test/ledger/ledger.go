@@ -40,6 +40,9 @@ type Report struct {
 	LastError error
 }
 
+// Unacknowledged counts the rows that failed or got no answer.
+func (r Report) Unacknowledged() int { return len(r.Failed) + len(r.Unknown) }
+
 func (r Report) String() string {
 	return fmt.Sprintf("%d rows acknowledged, %d failed, %d unknown; longest gap %.2f s",
 		len(r.Acknowledged), len(r.Failed), len(r.Unknown), r.LongestGap.Seconds())
@@ -134,7 +137,7 @@ func (l *Ledger) Audit(t *testing.T) Findings {
 	report := l.Stop()
 	var receipts []receipt
 	for _, session := range l.sessions {
-		receipts = append(receipts, session.receipts...)
+		receipts = append(receipts, session.acknowledged()...)
 	}
 	for _, receipt := range receipts {
 		report.Acknowledged = append(report.Acknowledged, receipt.number)

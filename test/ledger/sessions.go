@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"testing"
@@ -15,9 +16,17 @@ const refusedPause = 200 * time.Millisecond
 // session writes straight to one node. Unlike the endpoint's client it never gives up on a
 // statement, so it is still there when a deposed primary thaws or gets its network back.
 type session struct {
-	node     string
-	stop     func()
+	node string
+	stop func()
+
+	mutex    sync.Mutex
 	receipts []receipt
+}
+
+func (s *session) acknowledged() []receipt {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.receipts
 }
 
 // receipt is one acknowledged write.
@@ -28,7 +37,8 @@ type receipt struct {
 	sent, answered time.Time
 }
 
-// AlsoStraightTo adds a session for each URI, by node name.
+// AlsoStraightTo adds a session for each URI, by node name. It returns once one of them has had a write
+// acknowledged, since sessions that cannot log in would never find a rival.
 func (l *Ledger) AlsoStraightTo(t *testing.T, uris map[string]string) *Ledger {
 	t.Helper()
 	for node, uri := range uris {
@@ -40,7 +50,30 @@ func (l *Ledger) AlsoStraightTo(t *testing.T, uris map[string]string) *Ledger {
 		running.Go(func() { s.write(ctx, uri, l.table, first) })
 		t.Cleanup(s.stop)
 	}
+	l.AwaitWritesOn(t, slices.Collect(maps.Keys(uris))...)
 	return l
+}
+
+// AwaitWritesOn returns once one of those nodes has acknowledged a write that its session sent after the call.
+func (l *Ledger) AwaitWritesOn(t *testing.T, nodes ...string) {
+	t.Helper()
+	for start := time.Now(); l.AcknowledgedSince(start, nodes...) == 0; time.Sleep(interval) {
+		if time.Since(start) > Patience {
+			t.Fatalf("writes straight to %v are not being acknowledged", nodes)
+		}
+	}
+}
+
+// AcknowledgedSince counts the writes that were sent straight to those nodes after that time, and acknowledged.
+func (l *Ledger) AcknowledgedSince(since time.Time, nodes ...string) (count int) {
+	for _, s := range l.sessions {
+		for _, r := range s.acknowledged() {
+			if r.sent.After(since) && slices.Contains(nodes, r.node) {
+				count++
+			}
+		}
+	}
+	return count
 }
 
 func (s *session) write(ctx context.Context, uri, table string, number int64) {
@@ -58,7 +91,9 @@ func (s *session) write(ctx context.Context, uri, table string, number int64) {
 			// Scan returns only after the commit's answer, with its error if there is one.
 			if err = conn.QueryRow(ctx, insert).Scan(&r.timeline); err == nil {
 				r.answered = time.Now()
+				s.mutex.Lock()
 				s.receipts = append(s.receipts, r)
+				s.mutex.Unlock()
 				time.Sleep(interval)
 			} else {
 				time.Sleep(refusedPause)
@@ -71,11 +106,11 @@ func (s *session) write(ctx context.Context, uri, table string, number int64) {
 // rivals finds the nodes that acknowledged a write which was sent after another node had
 // acknowledged one on the same timeline or a later one.
 func rivals(receipts []receipt) (found []string) {
-	type reign struct{ node, timeline string }
-	began := map[reign]time.Time{}
+	type term struct{ node, timeline string }
+	began := map[term]time.Time{}
 	for _, r := range receipts {
-		if first, known := began[reign{r.node, r.timeline}]; !known || r.answered.Before(first) {
-			began[reign{r.node, r.timeline}] = r.answered
+		if first, known := began[term{r.node, r.timeline}]; !known || r.answered.Before(first) {
+			began[term{r.node, r.timeline}] = r.answered
 		}
 	}
 	for _, r := range receipts {
