@@ -80,6 +80,7 @@ func (c *containers) Inject(t *testing.T, fault cluster.Fault, node string) {
 	_, err := c.host("", string(fault), node)
 	require.NoError(t, err)
 	c.Note(fault, node)
+	c.RequireInForce(t, fault, node)
 }
 
 func (c *containers) Logs() string {

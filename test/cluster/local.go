@@ -31,6 +31,7 @@ func (l *local) Inject(t *testing.T, fault Fault, node string) {
 	_, err := lab(l.dir, string(fault), node)
 	require.NoError(t, err)
 	l.Note(fault, node)
+	l.RequireInForce(t, fault, node)
 	t.Logf("%s %s %s", time.Now().UTC().Format("15:04:05.000"), fault, node)
 }
 
