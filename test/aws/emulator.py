@@ -1,4 +1,4 @@
-"""moto's server, with one mend: as on EC2, a terminated instance lets go of its network interfaces."""
+"""moto's server, with one fix: as on EC2, a terminated instance lets go of its network interfaces."""
 
 from moto import server
 from moto.ec2.models.instances import Instance
