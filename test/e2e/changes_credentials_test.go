@@ -48,13 +48,15 @@ func (c lab) passwordsRotate(t *testing.T) {
 				requireRefusal(t, err)
 			}
 		}
-		for _, secret := range regexp.MustCompile(`\b\w{40}\b`).FindAllString(oldInternal, 2) {
+		oldPasswords := regexp.MustCompile(`\b\w{40}\b`).FindAllString(oldInternal, 2)
+		require.Len(t, oldPasswords, 2)
+		for _, secret := range oldPasswords {
 			assert.NotContains(t, c.Run(t, "pg1", internal), secret)
 		}
 		assert.Equal(t, "pg2", c.Run(t, "pg1", "sudo -u postgres ssh -o BatchMode=yes pg2 hostname"))
 
 		step(t, "a change of role needs every internal login anew")
-		c.Run(t, "witness", "sudo pgkeel switchover")
+		c.switchOver(t)
 		c.WaitHealthy(t)
 	})
 }
@@ -114,7 +116,7 @@ func (c lab) theCallerBringsACA(t *testing.T) {
 			assert.Equal(t, "an intermediate", leaf.Issuer.CommonName)
 		}
 		assert.NotContains(t, c.CACertificate(), generated)
-		c.Run(t, "witness", "sudo pgkeel switchover")
+		c.switchOver(t)
 		c.WaitHealthy(t)
 	})
 

@@ -94,7 +94,7 @@ func (c lab) damageIsRepaired(t *testing.T) {
 		}
 		c.WaitFor(t, "an alert stands", func(s cluster.Status) bool { return alerts(s, "verify_failed") })
 
-		step(t, "the standby is mended and takes over, and then the old primary is mended")
+		step(t, "the standby is repaired and takes over, and then the old primary is repaired")
 		assert.Contains(t, c.Run(t, "witness", "sudo pgkeel repair 2>&1"), "No damage in")
 		after := c.WaitFor(t, "no alert stands", func(s cluster.Status) bool { return s.Healthy && len(s.Alerts) == 0 })
 		assert.Equal(t, before.Sync[0], after.Primary)
@@ -155,7 +155,7 @@ func (c lab) nodesThatCannotServeAreRebuilt(t *testing.T) {
 		c.flipABit(t, standby, roles, 0)
 		c.flipABit(t, "witness", descriptions, 0)
 		damaged := c.checksumOf(t, standby, dataDirectory+roles)
-		c.Run(t, standby, "sudo systemctl kill --signal KILL pgkeel-postgresql")
+		c.kill(t, standby, "pgkeel-postgresql")
 		c.awaitProblem(t, standby+": waiting for PostgreSQL to answer")
 
 		output := c.Run(t, before.Primary, "sudo pgkeel repair 2>&1")

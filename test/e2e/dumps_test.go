@@ -41,7 +41,7 @@ func (c lab) aDumpOutlastsReplayAndRestores(t *testing.T) {
 		standby := before.Sync[0]
 		step(t, "a dump that is killed leaves nothing that looks finished")
 		c.suspendADump(t, standby)
-		c.Run(t, standby, "sudo systemctl kill --signal KILL dump")
+		c.kill(t, standby, "dump")
 		c.awaitDumpsEnd(t, standby)
 		assert.Regexp(t, `^\.unfinished-\w+$`, c.Run(t, standby, "sudo ls -A "+dumps))
 

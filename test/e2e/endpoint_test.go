@@ -62,9 +62,10 @@ func (c lab) theAddressLeavesANodeThatCannotRoute(t *testing.T) {
 		}
 		primary := c.WaitHealthy(t).Primary
 		step(t, "%s holds the address, and can no longer reach PostgreSQL on the primary", holder)
-		mend := c.drop(t, holder, "output", "ip daddr "+c.Address(primary)+" tcp dport 5432")
+		reconnect := c.drop(t, holder, "output", "ip daddr "+c.Address(primary)+" tcp dport 5432")
+		c.awaitDropped(t, holder)
 		c.holder(t, except(c.Nodes(), holder))
 		rows.AwaitWrites(t)
-		mend()
+		reconnect()
 	})
 }

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"testing"
 	"time"
 
@@ -26,13 +25,8 @@ func (c lab) failoverAfterReplicationWasCut(t *testing.T) {
 		step(t, "replication is cut half a second early, while clients still reach %s", primary)
 		// Only this one connection: the standby's host may also run the pooler that the client uses.
 		standby := c.SQL(t, primary, "SELECT format('ip daddr %s tcp dport %s', host(client_addr), client_port) FROM pg_stat_replication")
-		c.RunWithInput(t, primary, "sudo nft -f -", fmt.Sprintf(`table ip cut {
-			chain output {
-				type filter hook output priority filter
-				%s drop
-			}
-		}
-		`, standby))
+		c.drop(t, primary, "output", standby)
 		time.Sleep(500 * time.Millisecond)
+		c.awaitDropped(t, primary)
 	})
 }

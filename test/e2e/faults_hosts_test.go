@@ -30,7 +30,7 @@ func (c lab) theWitnessReturnsBlank(t *testing.T) {
 		assert.Equal(t, []any{before.Epoch, before.Primary}, []any{after.Epoch, after.Primary})
 
 		step(t, "the seeded record carries a change of role")
-		c.Run(t, "witness", "sudo pgkeel switchover")
+		c.switchOver(t)
 	})
 }
 
@@ -42,10 +42,13 @@ func (c lab) seeded() bool {
 func (c lab) theWitnessRepmgrdIsRevived(t *testing.T) {
 	standby := c.WaitHealthy(t).Sync[0]
 	step(t, "repmgrd stops copying the metadata, and the witness's copy is wrong")
-	// The status is watched from the node, since the agent may mend this between two logins.
-	c.RunWithInput(t, "witness", "sudo bash -e", `
-		systemctl kill --signal STOP pgkeel-repmgrd
-		sudo -iu postgres psql -X -d repmgr -c "UPDATE repmgr.nodes SET active = false WHERE node_name = '`+standby+`'" </dev/null
+	// The status is watched from the node, since the agent may repair this between two logins.
+	stopped := c.RunWithInput(t, "witness", "sudo bash -e", `
+		until pid=$(`+mainPID+`pgkeel-repmgrd); ps -o state= -p $pid | grep -q `+suspended+`; do
+			systemctl kill --signal STOP pgkeel-repmgrd; sleep 0.05
+		done
+		echo $pid
+		sudo -iu postgres psql -Xq -d repmgr -c "UPDATE repmgr.nodes SET active = false WHERE node_name = '`+standby+`'" </dev/null
 		until pgkeel status | grep -q 'witness has yet to bring repmgr up to date'; do sleep 0.2; done`)
 	// The other nodes hear of the problem a heartbeat later, and call the cluster healthy until then.
 	cluster.Eventually(t, "the witness itself finds the cluster healthy", func() error {
@@ -53,6 +56,7 @@ func (c lab) theWitnessRepmgrdIsRevived(t *testing.T) {
 		return err
 	})
 	c.WaitHealthy(t)
+	assert.NotContains(t, c.awaitRunning(t, "witness", "pgkeel-repmgrd"), stopped)
 	assert.Equal(t, "t", c.SQL(t, "witness", `\c repmgr`+"\nSELECT bool_and(active) FROM repmgr.nodes"))
 }
 
@@ -81,32 +85,32 @@ func (c lab) allHostsLosePower(t *testing.T) {
 }
 
 func (c lab) daemonsAreKilled(t *testing.T) {
-	const kill = "sudo systemctl kill --signal KILL "
+	daemons := []string{"pgkeel", "pgkeel-repmgrd", "pgkeel-pgbouncer@read_write", "pgkeel-pgbouncer@read_only", "pgkeel-keepalived"}
 	c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
 		for _, node := range c.Nodes() {
-			c.Run(t, node, kill+"pgkeel pgkeel-repmgrd pgkeel-pgbouncer@read_write pgkeel-pgbouncer@read_only pgkeel-keepalived")
+			c.kill(t, node, daemons...)
+		}
+		for _, node := range c.Nodes() {
+			c.awaitRunning(t, node, daemons...)
 		}
 		rows.AwaitWrites(t)
 		assert.Equal(t, before.Epoch, c.WaitHealthy(t).Epoch)
 
 		step(t, "each agent is killed as it announces the fence, the promotion and the rewind")
-		killAt := func(node, words string) {
-			c.Run(t, node, `sudo systemd-run --collect sh -c "timeout 120 journalctl --follow --lines 0 --unit pgkeel |
-				{ grep --max-count 1 '`+words+`' && systemctl kill --signal KILL pgkeel; }"`)
-		}
+		kills := []func(){c.killAgentAt(t, before.Primary, "rewind", "rewind: this node")}
+		atPromotion := map[string]func(){}
 		for _, standby := range before.Sync {
-			killAt(standby, "fencing this node")
+			kills = append(kills, c.killAgentAt(t, standby, "fence", "fencing this node"))
+			atPromotion[standby] = c.killAgentAt(t, standby, "promotion", "^.*: promote: the record")
 		}
-		killAt(before.Sync[0], "^.*: promote: the record")
-		killAt(before.Primary, "rewind: this node")
-		c.Run(t, before.Primary, kill+"pgkeel-postgresql")
-		c.awaitSuccessor(t, before.Primary)
+		c.kill(t, before.Primary, "pgkeel-postgresql")
+		successor := c.awaitSuccessor(t, before.Primary).Primary
+		for _, awaitKill := range append(kills, atPromotion[successor]) {
+			awaitKill()
+		}
 		c.WaitHealthy(t)
 		for _, node := range c.Nodes() {
-			cluster.Eventually(t, "repmgrd runs on "+node, func() error {
-				_, err := c.SSH(node, "systemctl is-active pgkeel-repmgrd", "")
-				return err
-			})
+			c.awaitRunning(t, node, daemons...)
 		}
 	})
 }
@@ -116,11 +120,12 @@ func (c lab) aShortCutCausesNoFailover(t *testing.T) {
 		// The kernel ends the cut, however slow this machine is.
 		c.RunWithInput(t, before.Primary, "sudo nft -f -", `table ip cut {
 			set peers { type ipv4_addr; timeout 1s; elements = `+c.addresses(except(c.Nodes(), before.Primary)...)+` }
-			chain input { type filter hook input priority filter; ip saddr @peers drop; }
-			chain output { type filter hook output priority filter; ip daddr @peers drop; }
+			chain input { type filter hook input priority filter; ip saddr @peers counter drop; }
+			chain output { type filter hook output priority filter; ip daddr @peers counter drop; }
 		}
 		`)
 		t.Cleanup(func() { c.Run(t, before.Primary, "sudo nft delete table ip cut") })
+		c.awaitDropped(t, before.Primary)
 		for range 8 { // longer than the detection time
 			rows.AwaitWrites(t)
 		}

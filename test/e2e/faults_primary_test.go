@@ -14,8 +14,9 @@ import (
 
 func (c lab) thePrimaryCrashes(t *testing.T) {
 	c.underWrites(t, func(before cluster.Status, _ *ledger.Ledger) {
-		c.SQL(t, before.Sync[0], "SELECT pg_wal_replay_pause()") // a forgotten pause must not block the failover
-		c.Run(t, before.Primary, "sudo systemctl kill --signal KILL pgkeel-postgresql")
+		// A forgotten pause must not block the failover.
+		assert.Equal(t, "t", c.SQL(t, before.Sync[0], "SELECT pg_is_wal_replay_paused() FROM pg_wal_replay_pause()"))
+		c.kill(t, before.Primary, "pgkeel-postgresql")
 		c.awaitSuccessor(t, before.Primary)
 	})
 }
@@ -80,6 +81,7 @@ func (c lab) theOldPrimaryReturnsDuringAPromotion(t *testing.T) {
 		startup := c.SQL(t, standby, "SELECT pid FROM pg_stat_activity WHERE backend_type = 'startup'")
 		c.Run(t, standby, "sudo kill -STOP "+startup)
 		replay := undo(t, func() { c.Run(t, standby, "sudo kill -CONT "+startup) })
+		c.awaitState(t, standby, startup, suspended)
 		c.Inject(t, cluster.Isolate, before.Primary)
 		heal := undo(t, func() { c.Inject(t, cluster.Heal, before.Primary) })
 		c.WaitFor(t, standby+" is fenced", func(s cluster.Status) bool { return s.Node(standby).State == "fenced" })
@@ -100,32 +102,31 @@ func (c lab) thePrimaryReturnsBlank(t *testing.T) {
 	})
 }
 
-// wipe reboots a node with nothing on its data disk.
-func (c lab) wipe(t *testing.T, node string) {
-	t.Helper()
-	c.Run(t, node, `sudo sh -c 'systemctl stop pgkeel && systemctl kill --signal KILL pgkeel-postgresql &&
-		systemctl stop pgkeel-postgresql && find /var/lib/pgkeel -mindepth 1 -delete'`)
-	c.powerOff(t, node)()
-}
-
 func (c lab) thePrimarysDiskFills(t *testing.T) {
 	c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
 		const filler = "/var/lib/pgkeel/filler"
+		earlier := rows.Report().Unacknowledged()
 		c.Run(t, before.Primary, "sudo fallocate --length $(df --output=avail -B1 /var/lib/pgkeel | tail -1) "+filler+" || sudo test -s "+filler)
 		free := undo(t, func() { c.Run(t, before.Primary, "sudo rm "+filler) })
 		c.awaitProblem(t, before.Primary+": cannot rely on the data disk: it is 100 % full")
 
 		step(t, "writes fail while it is full, and the role moves once at most")
-		cluster.Eventually(t, "a write has failed", func() error { return moreThan(len(rows.Report().Failed)+len(rows.Report().Unknown), 0) })
+		cluster.Eventually(t, "a write has failed", func() error { return moreThan(rows.Report().Unacknowledged(), earlier) })
 		free()
 		assert.LessOrEqual(t, c.WaitHealthy(t).Epoch, before.Epoch+1)
 	})
 }
 
+// A hung disk need not bring a failover about, but it must stop the primary's commits.
 func (c lab) thePrimarysDiskHangs(t *testing.T) {
-	c.underWrites(t, func(before cluster.Status, _ *ledger.Ledger) {
+	c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
+		rows.AwaitWritesOn(t, before.Primary)
+		earlier := rows.Report().Unacknowledged()
 		thaw := c.hang(t, before.Primary, "/var/lib/pgkeel")
+		hung := time.Now()
 		c.awaitProblem(t, before.Primary+": cannot rely on the data disk: a write to it hangs")
+		cluster.Eventually(t, "a write has failed", func() error { return moreThan(rows.Report().Unacknowledged(), earlier) })
+		assert.Zero(t, rows.AcknowledgedSince(hung, before.Primary), "commits that the primary acknowledged without its disk")
 		thaw()
 		assert.LessOrEqual(t, c.WaitHealthy(t).Epoch, before.Epoch+1)
 	})
@@ -147,12 +148,11 @@ func (c lab) theLedgerSeesBrokenPromises(t *testing.T) {
 	step(t, "%s has no agent to stop it, waits for no standby, and is cut off from the other nodes", old)
 	c.Run(t, old, "sudo systemctl stop pgkeel pgkeel-keepalived")
 	start := undo(t, func() { c.Run(t, old, "sudo systemctl start pgkeel") })
-	mend := c.drop(t, old, "output", "ip daddr "+c.addresses(except(c.Nodes(), old)...))
-	c.awaitSuccessor(t, old)
+	reconnect := c.drop(t, old, "output", "ip daddr "+c.addresses(except(c.Nodes(), old)...))
+	rows.AwaitWritesOn(t, c.awaitSuccessor(t, old).Primary)
+	rows.AwaitWritesOn(t, old)
 	rows.AwaitWrites(t)
-	time.Sleep(time.Second) // for the session on the new primary to try again
-	rows.AwaitWrites(t)
-	mend()
+	reconnect()
 	start()
 	c.WaitHealthy(t)
 

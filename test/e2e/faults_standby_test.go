@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"pgkeel/test/cluster"
 	"pgkeel/test/ledger"
@@ -15,13 +16,13 @@ func (c lab) onlyTheReplicationLinkBreaks(t *testing.T) {
 	for _, hooks := range [][]string{{"input"}, {"output"}, {"input", "output"}} {
 		c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
 			step(t, "the primary drops the standbys' packets on %v", hooks)
-			var mend func()
+			var reconnect func()
 			for _, hook := range hooks {
-				mend = c.drop(t, before.Primary, hook, map[string]string{"input": "ip saddr ", "output": "ip daddr "}[hook]+c.addresses(before.Sync...))
+				reconnect = c.drop(t, before.Primary, hook, map[string]string{"input": "ip saddr ", "output": "ip daddr "}[hook]+c.addresses(before.Sync...))
 			}
 			c.WaitFor(t, "the primary goes on alone", func(s cluster.Status) bool { return len(s.Sync) == 0 })
 			rows.AwaitWrites(t)
-			mend()
+			reconnect()
 			assert.Equal(t, before.Epoch, c.WaitHealthy(t).Epoch)
 		})
 	}
@@ -50,7 +51,9 @@ func (c lab) behindAndAhead(t *testing.T, before cluster.Status) (behind, ahead 
 	c.drop(t, before.Primary, "input", "ip saddr "+c.Address(behind)+" tcp dport 5432 tcp flags syn")
 	c.drop(t, before.Primary, "output", "ip daddr "+c.Address(behind)+" tcp dport "+
 		c.SQL(t, before.Primary, "SELECT client_port FROM pg_stat_replication WHERE application_name = '"+behind+"'"))
-	c.SQL(t, before.Primary, "CREATE TABLE IF NOT EXISTS load (n int); INSERT INTO load SELECT generate_series(1, 200000)")
+	loaded := c.SQL(t, before.Primary, `BEGIN; CREATE TABLE IF NOT EXISTS load (n int); INSERT INTO load SELECT generate_series(1, 200000);
+		SELECT pg_current_wal_insert_lsn(); COMMIT`)
+	require.Equal(t, "t", c.SQL(t, behind, "SELECT pg_last_wal_receive_lsn() < '"+loaded+"'"), "%s is not behind", behind)
 	return behind, ahead, c.powerOff(t, before.Primary)
 }
 
@@ -114,7 +117,7 @@ func (c lab) strictDurabilityBlocksCommits(t *testing.T) {
 		c.WaitHealthy(t)
 
 		step(t, "a switchover waits for the old primary to rejoin, and ends")
-		c.Run(t, "witness", "sudo pgkeel switchover")
+		c.switchOver(t)
 	})
 	c.Apply(t, cluster.Vars{"durability": nil})
 }

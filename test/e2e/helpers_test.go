@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -53,47 +52,6 @@ func (c lab) underWrites(t *testing.T, fault func(before cluster.Status, rows *l
 	t.Log(rows.Report())
 }
 
-// powerOff returns the function that powers the nodes on again, which also runs if the test fails.
-func (c lab) powerOff(t *testing.T, nodes ...string) (powerOn func()) {
-	t.Helper()
-	for _, node := range nodes {
-		c.Inject(t, cluster.PowerOff, node)
-	}
-	return undo(t, func() {
-		for _, node := range nodes {
-			c.Inject(t, cluster.PowerOn, node)
-		}
-	})
-}
-
-// drop makes a node lose the packets that an nftables expression matches, on input or on output.
-func (c lab) drop(t *testing.T, node, hook, match string) (mend func()) {
-	t.Helper()
-	c.RunWithInput(t, node, "sudo nft -f -", fmt.Sprintf("table ip cut {\nchain %s {\ntype filter hook %[1]s priority filter\n%s drop\n}\n}\n", hook, match))
-	return undo(t, func() {
-		// A node that has lost power has lost the rule too.
-		_, _ = c.SSH(node, "sudo nft delete table ip cut", "")
-	})
-}
-
-// hang makes every write to one of a node's disks wait. Nothing can kill a process that waits so,
-// which is why the node thaws the disk in time, whatever becomes of the test.
-func (c lab) hang(t *testing.T, node, mountPoint string) (thaw func()) {
-	t.Helper()
-	c.Run(t, node, fmt.Sprintf(`sudo systemd-run --unit hang --collect \
-		-p 'ExecStartPre=fsfreeze --freeze %s' -p 'ExecStopPost=fsfreeze --unfreeze %[1]s' sleep %.0f`, mountPoint, cluster.Patience.Seconds()))
-	return undo(t, func() { _, _ = c.SSH(node, "sudo systemctl stop hang", "") })
-}
-
-// addresses lists those of the nodes as an nftables set.
-func (c lab) addresses(nodes ...string) string {
-	var addresses []string
-	for _, node := range nodes {
-		addresses = append(addresses, c.Address(node))
-	}
-	return "{ " + strings.Join(addresses, ", ") + " }"
-}
-
 func undo(t *testing.T, action func()) func() {
 	done := false
 	once := func() {
@@ -111,6 +69,14 @@ func (c lab) awaitSuccessor(t *testing.T, old string) cluster.Status {
 	return c.WaitFor(t, "another node than "+old+" serves", func(s cluster.Status) bool {
 		return s.Primary != old && s.Node(s.Primary).State == "serving"
 	})
+}
+
+// switchOver requires that the command moves the role.
+func (c lab) switchOver(t *testing.T) {
+	t.Helper()
+	old := c.WaitHealthy(t).Primary
+	c.Run(t, "witness", "sudo pgkeel switchover")
+	c.awaitSuccessor(t, old)
 }
 
 func (c lab) awaitProblem(t *testing.T, words string) cluster.Status {

@@ -43,6 +43,7 @@ func (c lab) monitor(node string) string { return "https://" + c.Address(node) +
 
 func (c lab) healthIsTold(t *testing.T) {
 	status := c.WaitHealthy(t)
+	require.Len(t, status.Nodes, len(c.Nodes()))
 	for _, node := range status.Nodes {
 		for path, yes := range map[string]bool{"/live": true, "/healthy": true, "/primary": node.Role == "primary", "/standby": node.Role == "standby"} {
 			want := map[bool]int{true: http.StatusOK, false: http.StatusServiceUnavailable}[yes]
@@ -118,7 +119,9 @@ func (c lab) prometheusScrapesAndFires(t *testing.T) {
 			p.await(t, fill.Replace(target.Expr))
 		}
 	}
-	for _, selector := range regexp.MustCompile(`\b(pgkeel|node)_\w+(\{.*?\})?`).FindAllString(fileInTree(t, "monitoring/alerts.yml"), -1) {
+	selectors := regexp.MustCompile(`\b(pgkeel|node)_\w+(\{.*?\})?`).FindAllString(fileInTree(t, "monitoring/alerts.yml"), -1)
+	require.NotEmpty(t, selectors)
+	for _, selector := range selectors {
 		p.await(t, selector)
 	}
 	p.await(t, `absent(ALERTS{alertstate="firing"})`)

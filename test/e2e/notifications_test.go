@@ -39,7 +39,7 @@ func (c lab) theDBAIsTold(t *testing.T) {
 		})
 
 		step(t, "the message survives a restart of the agent, and arrives once they are up")
-		c.Run(t, primary, "sudo systemctl kill --signal KILL pgkeel")
+		c.kill(t, primary, "pgkeel")
 		box.listen(t)
 		box.await(t, "failover", primary+" has taken over from "+old)
 		assert.Contains(t, box.all(), "What to do: Find out why "+old+" was lost")

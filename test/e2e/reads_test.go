@@ -142,7 +142,10 @@ func (c lab) unfitReplicasLeaveTheRotation(t *testing.T) {
 
 		step(t, "pgpool starts while %s is down", other)
 		for _, node := range except(c.Nodes(), other) {
-			c.Run(t, node, "sudo systemctl kill --signal KILL pgkeel-pgpool")
+			c.kill(t, node, "pgkeel-pgpool")
+		}
+		for _, node := range except(c.Nodes(), other) {
+			c.awaitRunning(t, node, "pgkeel-pgpool")
 		}
 		c.awaitReaders(t, "balanced", before.Primary)
 

@@ -42,6 +42,8 @@ func (c lab) aDroppedTableIsRestored(t *testing.T, restored lab) {
 	for range 2 {
 		c.SQL(t, old, "\\connect app\n"+addOrders+"; SELECT pg_switch_wal()")
 	}
+	c.awaitDropped(t, old)
+	require.Equal(t, "t", c.SQL(t, old, "SELECT count(*) >= 2 FROM pg_ls_archive_statusdir() WHERE name LIKE '%.ready'"), "the WAL was archived after all")
 	powerOn := c.powerOff(t, old)
 	c.awaitSuccessor(t, old)
 	powerOn()

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"pgkeel/test/cluster"
 	"pgkeel/test/ledger"
 )
@@ -17,49 +19,67 @@ var (
 	soakTopology = flag.String("soak.topology", "three-node", "its topology")
 )
 
-// mishap strikes a node, and returns what ends it, or nil if it did not strike.
-type mishap struct {
+// injection strikes a node, and returns what ends it, or nil if it did not strike.
+type injection struct {
 	name   string
-	strike func(t *testing.T, c lab, node, other string) (end func())
+	strike func(t *testing.T, c lab, node, other string) ending
 }
 
-func fromOutside(fault, cure cluster.Fault) mishap {
-	return mishap{string(fault), func(t *testing.T, c lab, node, _ string) func() {
+// ending ends a fault, and reports whether that took effect.
+type ending func() bool
+
+func fromOutside(fault, cure cluster.Fault) injection {
+	return injection{string(fault), func(t *testing.T, c lab, node, _ string) ending {
 		c.Inject(t, fault, node)
-		return undo(t, func() { c.Inject(t, cure, node) })
+		back := undo(t, func() { c.Inject(t, cure, node) })
+		return func() bool { back(); return true }
 	}}
 }
 
-// command may fail: an earlier mishap can have stopped what it aims at, or made the cluster refuse it.
-func command(text string) mishap {
-	return mishap{text, func(_ *testing.T, c lab, node, _ string) func() {
-		if _, err := c.SSH(node, "sudo timeout 10 "+text, ""); err != nil {
+// attempt may fail: an earlier fault can have stopped what it aims at, or made the cluster refuse it.
+func (c lab) attempt(node, command string) ending {
+	if _, err := c.SSH(node, command, ""); err != nil {
+		return nil
+	}
+	return func() bool { return true }
+}
+
+func killUnit(unit string) injection {
+	return injection{"kill " + unit, func(_ *testing.T, c lab, node, _ string) ending {
+		pids, err := c.running(node, unit)
+		if err != nil {
 			return nil
 		}
-		return func() {}
+		return c.attempt(node, killing([]string{unit}, pids))
 	}}
 }
 
-func cutLink(hook, side string) mishap {
-	return mishap{"cut " + hook, func(t *testing.T, c lab, node, other string) func() {
+func cutLink(hook, side string) injection {
+	return injection{"cut " + hook, func(t *testing.T, c lab, node, other string) ending {
 		if _, err := c.SSH(node, "true", ""); err != nil {
 			return nil
 		}
-		return c.drop(t, node, hook, side+c.Address(other))
+		reconnect := c.drop(t, node, hook, side+c.Address(other))
+		return func() bool {
+			defer reconnect()
+			return c.hasDropped(node) == nil
+		}
 	}}
 }
 
-var mishaps = []mishap{
+var injections = []injection{
 	fromOutside(cluster.PowerOff, cluster.PowerOn),
 	fromOutside(cluster.PowerOff, cluster.PowerOn),
 	fromOutside(cluster.Freeze, cluster.Thaw),
 	fromOutside(cluster.Isolate, cluster.Heal),
 	cutLink("input", "ip saddr "),
 	cutLink("output", "ip daddr "),
-	command("systemctl kill --signal KILL pgkeel-postgresql"),
-	command("systemctl kill --signal KILL pgkeel"),
-	command("systemctl kill --signal KILL pgkeel-pgbouncer@read_write"),
-	command("pgkeel switchover"),
+	killUnit("pgkeel-postgresql"),
+	killUnit("pgkeel"),
+	killUnit("pgkeel-pgbouncer@read_write"),
+	{"switchover", func(_ *testing.T, c lab, node, _ string) ending {
+		return c.attempt(node, "sudo timeout 10 pgkeel switchover")
+	}},
 }
 
 // TestSoak breaks a cluster in rounds of overlapping faults. The seed fixes the choices, not the races.
@@ -84,6 +104,7 @@ func TestSoak(t *testing.T) {
 		t.Logf("%d faults so far", faults)
 	}
 	t.Logf("%d faults, %d promotions, seed %d", faults, c.Status(t).Epoch-first, seed)
+	require.Positive(t, faults, "no fault took effect")
 }
 
 func (c lab) soakRound(t *testing.T, random *rand.Rand, primary string) (faults int) {
@@ -107,19 +128,21 @@ func (c lab) soakWave(t *testing.T, random *rand.Rand, primary string) (faults i
 	if random.IntN(3) == 0 {
 		nodes = append([]string{primary}, except(nodes, primary)...)
 	}
-	var ends []func()
+	var ends []ending
 	for _, node := range nodes[:1+random.IntN(len(nodes))] {
-		mishap, other := mishaps[random.IntN(len(mishaps))], except(nodes, node)[random.IntN(len(nodes)-1)]
-		step(t, "%s: %s (%s)", node, mishap.name, other)
+		injection, other := injections[random.IntN(len(injections))], except(nodes, node)[random.IntN(len(nodes)-1)]
+		step(t, "%s: %s (%s)", node, injection.name, other)
 		// Up to the detection time and beyond, so that faults land in every phase of a failover.
 		linger := time.Duration(random.IntN(4000)) * time.Millisecond
-		if end := mishap.strike(t, c, node, other); end != nil {
+		if end := injection.strike(t, c, node, other); end != nil {
 			ends = append(ends, end)
 			time.Sleep(linger)
 		}
 	}
 	for _, i := range random.Perm(len(ends)) {
-		ends[i]()
+		if ends[i]() {
+			faults++
+		}
 	}
-	return len(ends)
+	return faults
 }

@@ -201,9 +201,10 @@ func (c lab) oldHabitsAreSafe(t *testing.T) {
 
 		step(t, "nor does its promote, also when the standby cannot see the primary")
 		c.refused(t, standby, repmgr+"standby promote", "")
-		mend := c.drop(t, standby, "output", "ip daddr "+c.Address(before.Primary)+" tcp dport 5432")
+		reconnect := c.drop(t, standby, "output", "ip daddr "+c.Address(before.Primary)+" tcp dport 5432")
 		assert.Contains(t, c.refused(t, standby, repmgr+"standby promote --force", ""), "pgkeel promote --force")
-		mend()
+		c.awaitDropped(t, standby)
+		reconnect()
 		assert.Equal(t, before.Epoch, c.WaitHealthy(t).Epoch)
 
 		step(t, "a standby that is promoted in SQL acknowledges nothing, and is cloned again")
