@@ -12,6 +12,10 @@ func TestPrimaryFaultsOnThreeNodes(t *testing.T) {
 	t.Run("failover and back", c.failoverAndBack)
 	t.Run("the ledger sees broken promises", c.theLedgerSeesBrokenPromises)
 	c.primaryFaults(t)
+	t.Run("the fast profile fails over", func(t *testing.T) {
+		c.skipUnlessOwn(t)
+		c.theFastProfileFailsOver(t)
+	})
 }
 
 func TestPrimaryFaultsOnTwoReplicas(t *testing.T) {
@@ -68,7 +72,7 @@ func TestTheOperatorOnThreeNodes(t *testing.T) {
 	t.Run("scripts/lab tells the status without a node", c.labTellsTheStatusWithoutANode)
 	c.operatorCommands(t)
 	if c.Var("name") == nil {
-		t.Run("other inputs", func(t *testing.T) { t.Skip("the inputs of the cluster in PGKEEL_ENV are not the test's to change") })
+		t.Run("other inputs", c.skipUnlessOwn)
 		return
 	}
 	t.Run("strict durability blocks commits", c.strictDurabilityBlocksCommits)
@@ -85,6 +89,12 @@ func (c lab) operatorCommands(t *testing.T) {
 	t.Run("ten switchovers give no error", c.tenSwitchoversGiveNoError)
 	t.Run("a pause holds failover", c.aPauseHoldsFailover)
 	t.Run("a forced promotion is the way out", c.aForcedPromotionIsTheWayOut)
+}
+
+func (c lab) skipUnlessOwn(t *testing.T) {
+	if c.Var("name") == nil {
+		t.Skip("the inputs of the cluster in PGKEEL_ENV are not the test's to change")
+	}
 }
 
 func threeNodesToBreak(t *testing.T) lab {
