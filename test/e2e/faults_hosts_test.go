@@ -49,7 +49,7 @@ func (c lab) theWitnessRepmgrdIsRevived(t *testing.T) {
 		done
 		echo $pid
 		sudo -iu postgres psql -Xq -d repmgr -c "UPDATE repmgr.nodes SET active = false WHERE node_name = '`+standby+`'" </dev/null
-		until pgkeel status | grep -q 'witness has yet to bring repmgr up to date'; do sleep 0.2; done`)
+		until pgkeel status | grep -q 'witness is updating repmgr'; do sleep 0.2; done`)
 	// The other nodes hear of the problem a heartbeat later, and call the cluster healthy until then.
 	cluster.Eventually(t, "the witness itself finds the cluster healthy", func() error {
 		_, err := c.SSH("witness", "pgkeel status", "")

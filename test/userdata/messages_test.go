@@ -10,7 +10,7 @@ import (
 )
 
 // terraform test shows that bad input is refused, but cannot read the message.
-func TestRefusalsNameTheInputAndTheMend(t *testing.T) {
+func TestRefusalsNameTheInputAndTheFix(t *testing.T) {
 	const secret = "hunter2"
 
 	cases := map[string]struct {
