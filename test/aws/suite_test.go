@@ -78,8 +78,13 @@ func TestThreeNodesBecomeTwoReplicas(t *testing.T) {
 	broken := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(broken, "openssl"), []byte("#!/bin/sh\nexit 1\n"), 0o700))
 	d.ApplyFailsWith(t, map[string]string{"PATH": broken + ":" + os.Getenv("PATH")})
+	made, err := d.Terraform(t, "state", "list")
+	require.NoError(t, err)
+	require.Contains(t, made, `aws_secretsmanager_secret_version.keys["authority"]`)
+	require.NotContains(t, made, "aws_secretsmanager_secret_version.manifest")
 	d.Apply(t, nil)
 	secrets, instances, bucket := d.account.secrets(t), d.account.instances(t), d.account.stacks(t)[0].bucket()
+	require.Len(t, instances, len(threeNodeZones))
 	t.Run("without backups, a node has no access to S3", func(t *testing.T) { d.nodesMayOnly(t, nil) })
 
 	t.Log("backups are turned on, and restore_from is given")
