@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"regexp"
 	"strings"
 	"testing"
@@ -39,6 +40,34 @@ func (c lab) backupsGoOffAndOn(t *testing.T) {
 	c.Apply(t, cluster.Vars{"backup": cluster.Vars{"disk_gb": 6}})
 	c.awaitBackupAfter(t, before)
 	assert.Contains(t, c.Run(t, "witness", "sudo pgkeel drill"), "passed pg_amcheck")
+}
+
+// Until its first checkpoint, a new primary's control file names the old timeline.
+func (c lab) aBackupFollowsAPromotionAtOnce(t *testing.T) {
+	before := c.WaitHealthy(t)
+	successor := before.Sync[0]
+	checkpointer := c.SQL(t, successor, "SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'")
+	c.Run(t, successor, "sudo kill -STOP "+checkpointer)
+	resume := undo(t, func() { c.Run(t, successor, "sudo kill -CONT "+checkpointer) })
+	c.awaitState(t, successor, checkpointer, suspended)
+	c.switchOver(t)
+
+	c.Run(t, "witness", "sudo systemctl start pgkeel-job@backup")
+	cluster.Eventually(t, "the backup waits for a checkpoint", func() error {
+		const waiting = "SELECT query FROM pg_stat_activity WHERE application_name LIKE 'pgBackRest%' AND wait_event LIKE 'Checkpoint%'"
+		if c.SQL(t, successor, waiting) == "" {
+			return errors.New("it does not")
+		}
+		return nil
+	})
+	require.Equal(t, "t", c.SQL(t, successor, `SELECT timeline_id < ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int FROM pg_control_checkpoint()`))
+	resume()
+
+	first := c.WaitFor(t, "the backup has ended", func(s cluster.Status) bool {
+		return s.Jobs["backup"].Started.After(before.Jobs["backup"].Started)
+	}).Jobs["backup"]
+	assert.False(t, first.Failed, first.Summary)
+	c.WaitHealthy(t)
 }
 
 func (c lab) aNewPassphraseBeginsANewStanza(t *testing.T) {

@@ -38,6 +38,7 @@ func TestTheRepositoryChanges(t *testing.T) {
 	t.Run("its disk grows", c.theBackupDiskGrows)
 	t.Run("it hangs", c.aHungRepositoryIsToldOf)
 	t.Run("backups go off and on again", c.backupsGoOffAndOn)
+	t.Run("a backup follows a promotion at once", c.aBackupFollowsAPromotionAtOnce)
 	t.Run("a new passphrase begins a new stanza", c.aNewPassphraseBeginsANewStanza)
 }
 

@@ -19,6 +19,7 @@ const pgbackrest = "/usr/bin/pgbackrest"
 const (
 	archiveHasOtherContent = 45
 	lockIsHeld             = 50
+	controlFileDiffers     = 58
 )
 
 func exitedWith(err error, code int) bool {

@@ -42,7 +42,12 @@ func (r Repository) Take(ctx context.Context, primary string, full bool, progres
 		kind, name = "full", "full"
 	}
 	progress(fmt.Sprintf("taking a %s backup of %s into %s", name, primary, r))
-	warnings, err := r.copy(ctx, progress, r.against(primary, "backup", "--type="+kind)...)
+	command := r.against(primary, "backup", "--type="+kind)
+	warnings, err := r.copy(ctx, progress, command...)
+	if exitedWith(err, controlFileDiffers) {
+		// A new primary's control file names the old timeline until a checkpoint, which that try has made.
+		warnings, err = r.copy(ctx, progress, command...)
+	}
 	if err != nil {
 		return "", err
 	}
