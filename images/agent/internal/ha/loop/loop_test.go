@@ -109,6 +109,8 @@ func pause(v decide.View) (decide.Step, error) { return decide.Pause(v, true) }
 
 func TestSubmitReturnsOnceTheViewShowsTheResult(t *testing.T) {
 	simulate(t, "pg2", func(t *testing.T, n *node) {
+		// Submit tells views apart by their times, and the fake clock moves only while something waits.
+		n.with(func() { n.slow["commit"] = time.Millisecond })
 		require.NoError(t, n.loop.Submit(t.Context(), pause))
 		assert.True(t, n.loop.Latest().View.Paused())
 	})
