@@ -60,7 +60,7 @@ func (s subject) try(t *testing.T, fault report.Fault, worst bool, settle func()
 	assert.Equal(t, ledger.Findings{}, findings)
 	outage := report.Outage{
 		Setup: s.setup, Fault: fault, Seconds: rounded(told.LongestGap.Seconds()), HeldAddress: held, Promotions: int(after.Epoch - before.Epoch),
-		Errors: len(told.Failed) + len(told.Unknown), Acknowledged: len(told.Acknowledged), Lost: len(findings.Lost),
+		Errors: told.Unacknowledged(), Acknowledged: len(told.Acknowledged), Lost: len(findings.Lost),
 	}
 	if fault == report.PowerOff || fault == report.Partition || fault == report.Switchover {
 		assert.Positive(t, outage.Promotions, "the %s replaced no primary", fault)

@@ -47,11 +47,7 @@ func unpackCommit(ctx context.Context, checkout, commit, dir string) error {
 // runIn returns a program's trimmed stdout. Its stderr goes into the error.
 func runIn(ctx context.Context, dir, program string, args ...string) (string, error) {
 	command := exec.CommandContext(ctx, program, args...)
-	var stderr strings.Builder
-	command.Dir, command.Stderr = dir, &stderr
-	output, err := command.Output()
-	if err != nil {
-		return "", fmt.Errorf("%s: %w: %s", command, err, stderr.String())
-	}
-	return strings.TrimSpace(string(output)), nil
+	command.Dir = dir
+	output, err := stdoutOf(command.String(), command)
+	return strings.TrimSpace(output), err
 }

@@ -139,11 +139,5 @@ func run(stdin, program string, args ...string) (string, error) {
 	defer cancel()
 	command := exec.CommandContext(ctx, program, args...)
 	command.Stdin = strings.NewReader(stdin)
-	var stderr strings.Builder
-	command.Stderr = &stderr
-	output, err := command.Output()
-	if err != nil {
-		err = fmt.Errorf("%s: %w: %s", program, err, stderr.String())
-	}
-	return string(output), err
+	return stdoutOf(program, command)
 }

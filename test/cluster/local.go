@@ -77,13 +77,7 @@ func lab(dir string, args ...string) (string, error) {
 	lab := exec.CommandContext(ctx, filepath.Join(repository(), "scripts", "lab"), args...)
 	lab.Env = append(os.Environ(), "PGKEEL_ENV="+dir)
 	lab.WaitDelay = time.Second
-	var stderr strings.Builder
-	lab.Stderr = &stderr
-	output, err := lab.Output()
-	if err != nil {
-		err = fmt.Errorf("lab %s: %w: %s", args[0], err, stderr.String())
-	}
-	return string(output), err
+	return stdoutOf("lab "+args[0], lab)
 }
 
 func glob(pattern string) []string {
