@@ -1,4 +1,4 @@
-# `make reference` copies these into the platforms and root modules; ../shared-inputs.hcl has the exceptions.
+# `make reference` copies these into the platforms and root modules; modules/shared-inputs.hcl has the exceptions.
 # The entries of lists and maps are checked in the checks*.tf files.
 
 variable "name" {
