@@ -43,24 +43,37 @@ func (p Position) Compare(other Position) int {
 // Log describes the WAL that a server holds.
 type Log struct {
 	Timeline uint32 `json:"timeline"`
-	// Forks says where each earlier timeline was left.
+	// Forks has the lines of the timeline's history file. Left says what they come to.
 	Forks map[uint32]LSN `json:"forks,omitempty"`
 	// Oldest is the first position that is still on disk.
 	Oldest LSN `json:"oldest"`
 }
 
+// Left returns where the log leaves an earlier timeline. Forks need not rise: a restore to a time before
+// a promotion keeps that promotion's line in the history, and adds a lower one, which cuts it short.
+func (l Log) Left(timeline uint32) (left LSN, known bool) {
+	left, known = l.Forks[timeline]
+	for later, fork := range l.Forks {
+		if later > timeline {
+			left = min(left, fork)
+		}
+	}
+	return left, known
+}
+
 // Continues reports whether a copy that has replayed up to p can follow this log without a rewind.
 func (l Log) Continues(p Position) bool {
-	fork, known := l.Forks[p.Timeline]
-	return p.Timeline == l.Timeline || known && p.LSN <= fork
+	left, known := l.Left(p.Timeline)
+	return p.Timeline == l.Timeline || known && p.LSN <= left
 }
 
 // Begin is where the log's own timeline began.
-func (l Log) Begin() (begin LSN) {
-	for _, fork := range l.Forks {
-		begin = max(begin, fork)
+func (l Log) Begin() LSN {
+	var parent uint32
+	for earlier := range l.Forks {
+		parent = max(parent, earlier)
 	}
-	return begin
+	return l.Forks[parent]
 }
 
 var segmentName = regexp.MustCompile(`^[0-9A-F]{24}$`)
@@ -84,8 +97,8 @@ func (l Log) Segments(from, to LSN) (names []string) {
 	for start := from - from%SegmentSize; start <= to; start += SegmentSize {
 		// A segment in which the history forks is read from the later timeline.
 		timeline := l.Timeline
-		for earlier, left := range l.Forks {
-			if left >= start+SegmentSize {
+		for earlier := range l.Forks {
+			if left, _ := l.Left(earlier); left >= start+SegmentSize {
 				timeline = min(timeline, earlier)
 			}
 		}
