@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
+	"log"
 	"os"
 	"path/filepath"
 
@@ -18,42 +20,84 @@ const (
 	block  = 4096
 )
 
-type envelope[T any] struct {
-	Format  int `json:"format"`
-	Content T   `json:"content"`
+// ErrDamaged marks a file that is there, and is not what Save wrote.
+var ErrDamaged = errors.New("damaged")
+
+type envelope struct {
+	Format int `json:"format"`
+	// Checksum is missing from the files of the first release.
+	Checksum string          `json:"checksum,omitempty"`
+	Content  json.RawMessage `json:"content"`
 }
 
-// Load returns the zero value if there is no such file.
+func checksum(content json.RawMessage) string {
+	var compact bytes.Buffer
+	_ = json.Compact(&compact, content) // it has been parsed or encoded just now
+	return fmt.Sprintf("%08x", crc32.ChecksumIEEE(compact.Bytes()))
+}
+
+// Load returns the zero value if there is no such file, and with any error.
 func Load[T any](path string) (T, error) {
-	var stored envelope[T]
-	document, err := os.ReadFile(path)
+	content, err := load[T](path)
+	if errors.Is(err, ErrDamaged) {
+		// A reader that two Saves overtake has the spare in its hands.
+		return load[T](path)
+	}
+	return content, err
+}
+
+func load[T any](path string) (none T, err error) {
+	damaged := func(why error) error { return fmt.Errorf("%s is %w: %w", path, ErrDamaged, why) }
+	document, err := ReadFile(path)
 	if errors.Is(err, os.ErrNotExist) {
-		return stored.Content, nil
+		return none, nil
 	} else if err != nil {
-		return stored.Content, err
+		return none, err
 	}
-	err = json.Unmarshal(document, &stored)
-	if stored.Format > format {
-		return stored.Content, fmt.Errorf("%s has format %d, and this agent reads up to %d: use a newer image", path, stored.Format, format)
-	} else if err != nil {
-		return stored.Content, fmt.Errorf("%s is damaged: %w", path, err)
+	var stored envelope
+	switch err := json.Unmarshal(document, &stored); {
+	case stored.Format > format:
+		return none, fmt.Errorf("%s has format %d, and this agent reads up to %d: use a newer image", path, stored.Format, format)
+	case err != nil:
+		return none, damaged(err)
+	case stored.Format < 1:
+		return none, damaged(errors.New("it names no format"))
+	case stored.Checksum != "" && stored.Checksum != checksum(stored.Content):
+		return none, damaged(errors.New("it fails its checksum"))
 	}
-	return stored.Content, nil
+	var content T
+	if err := json.Unmarshal(stored.Content, &content); err != nil {
+		return none, damaged(err)
+	}
+	return content, nil
 }
 
 // Save is atomic and durable. It overwrites a spare file and swaps the two, so from the third
 // time on it needs no free space.
 func Save[T any](path string, content T) error {
-	document, err := json.MarshalIndent(envelope[T]{format, content}, "", "  ")
+	encoded, err := json.Marshal(content)
+	if err != nil {
+		return err
+	}
+	document, err := json.MarshalIndent(envelope{format, checksum(encoded), encoded}, "", "  ")
 	if err != nil {
 		return err
 	}
 	document = append(document, bytes.Repeat([]byte(" "), block-1-len(document)%block)...)
 	document = append(document, '\n')
 
+	// What is in a spare does not matter, as long as it can be overwritten.
 	spare := path + ".spare"
+	if _, err := ReadFile(spare); errors.Is(err, ErrDamaged) || errors.Is(unix.Access(spare, unix.W_OK), unix.EACCES) {
+		if err := SetAside(spare, fmt.Errorf("%s cannot be overwritten", spare)); err != nil {
+			return err
+		}
+	}
 	if err := overwrite(spare, document); err != nil {
 		return err
+	}
+	if _, err := Recover[json.RawMessage](path); errors.Is(err, ErrDamaged) {
+		log.Print(err) // the new content matters more
 	}
 	err = unix.Renameat2(unix.AT_FDCWD, spare, unix.AT_FDCWD, path, unix.RENAME_EXCHANGE)
 	if errors.Is(err, unix.ENOENT) {

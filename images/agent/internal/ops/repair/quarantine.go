@@ -8,7 +8,6 @@ import (
 	"log"
 	"os"
 	"path/filepath"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -23,7 +22,7 @@ const data page.Dir = paths.Data
 type quarantine struct{ data, dir page.Dir }
 
 func newQuarantine() quarantine {
-	return quarantine{data, page.Dir(filepath.Join(paths.Damaged, time.Now().UTC().Format("20060102T150405.000Z")))}
+	return quarantine{data, page.Dir(filepath.Join(paths.Damaged, disk.Occasion()))}
 }
 
 // Quarantined returns the directories of all occasions, the oldest first.
