@@ -37,7 +37,7 @@ func (a *agent) collectTask() {
 	}
 	a.task = nil
 	if t.whole {
-		a.host.disk.state.Rebuilding, a.host.disk.wiped = false, false
+		a.host.disk.state.Rebuilding, a.host.disk.state.Keep, a.host.disk.wiped = false, "", false
 	}
 	if t.barrier != 0 {
 		a.watch.BarrierSet(t.barrier)

@@ -207,7 +207,7 @@ func (n *node) copied() {
 	n.server.SystemID, n.server.Standby, n.server.Log = firstRecord.SystemID, true, wal.Log{Timeline: 1}
 }
 
-func (n *node) Clone(ctx context.Context, primary string) error {
+func (n *node) Clone(ctx context.Context, primary, _ string) error {
 	return n.call(ctx, "clone "+primary, n.copied)
 }
 

@@ -51,7 +51,7 @@ type Server interface {
 type Data interface {
 	Initialize(context.Context) error
 	Reinitialize(context.Context) error
-	Clone(ctx context.Context, primary string) error
+	Clone(ctx context.Context, primary, keep string) error
 	Rewind(ctx context.Context, primary string) (intact bool, err error)
 	RepairPages() error
 	OrderedRepair() action.Name

@@ -79,7 +79,7 @@ func (l *Loop) perform(ctx context.Context, t *task, state report.State) (err er
 		t.complete, err = l.Data.Rewind(ctx, state.Record.Primary)
 		return err
 	case action.Clone:
-		err = l.Data.Clone(ctx, state.Record.Primary)
+		err = l.Data.Clone(ctx, state.Record.Primary, state.Keep)
 		t.complete = err == nil
 		return err
 	default:
@@ -100,7 +100,7 @@ func (l *Loop) collectTask() {
 	}
 	if t.complete {
 		state := l.state
-		state.Rebuilding = false
+		state.Rebuilding, state.Keep = false, ""
 		if err := l.store(state); err != nil {
 			l.Problems.Note(stepWork, err)
 			return

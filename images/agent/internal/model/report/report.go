@@ -29,6 +29,8 @@ type State struct {
 	WasPrimary bool `json:"led,omitempty"`
 	// Rebuilding is set from before a rewind or clone touches the data until it is whole again.
 	Rebuilding bool `json:"rebuilding,omitempty"`
+	// Keep says why the data may hold acknowledged commits that the primary lacks. The clone then moves it aside for good.
+	Keep string `json:"keep,omitempty"`
 	// Rewound is the primary's position when a rewind began. It is kept until the server answers,
 	// which it does only after it has streamed that primary's WAL from about there.
 	Rewound wal.Position `json:"rewound,omitzero"`

@@ -64,7 +64,7 @@ func (d *Directory) Reinitialize(ctx context.Context) error {
 }
 
 // Clone lets the old data go only once the new has passed its checksums.
-func (d *Directory) Clone(ctx context.Context, primary string) error {
+func (d *Directory) Clone(ctx context.Context, primary, _ string) error {
 	if err := errors.Join(repair.Withdraw(action.RepairPages), repair.SetAside(action.Clone), repmgr.AwaitPrimary(ctx, d.config, primary)); err != nil {
 		return err
 	}
