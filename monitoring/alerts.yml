@@ -96,6 +96,13 @@ groups:
           summary: "{{ $labels.cluster }} has a damaged page, or a node that could not be checked."
           runbook: docs/runbook.md#a-checksum-has-failed
 
+      - alert: PgkeelCopyKept
+        expr: max by (cluster) (pgkeel_alert{name="copy_kept"}) == 1
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.cluster }} has set a copy of its data aside."
+          runbook: docs/runbook.md#a-copy-of-the-data-is-kept
+
       - alert: PgkeelDiskFilling
         expr: |
           min by (cluster, node, mountpoint) (

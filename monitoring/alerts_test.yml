@@ -164,6 +164,18 @@ tests:
           - exp_labels: { cluster: a, severity: critical }
             exp_annotations: { summary: "a has a damaged page, or a node that could not be checked.", runbook: "docs/runbook.md#a-checksum-has-failed" }
 
+  - name: "CopyKept: at once"
+    interval: 1m
+    input_series:
+      - { series: 'pgkeel_alert{cluster="a", node="pg1", name="copy_kept"}', values: 0x4 1x4 }
+    alert_rule_test:
+      - { alertname: PgkeelCopyKept, eval_time: 4m }
+      - alertname: PgkeelCopyKept
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { cluster: a, severity: warning }
+            exp_annotations: { summary: "a has set a copy of its data aside.", runbook: "docs/runbook.md#a-copy-of-the-data-is-kept" }
+
   - name: "DiskFilling: at 80 %"
     interval: 1m
     input_series:

@@ -1,6 +1,9 @@
 package report
 
-import "pgkeel/agent/internal/model/action"
+import (
+	"pgkeel/agent/internal/model/action"
+	"pgkeel/agent/internal/model/alert"
+)
 
 // NodeStatus is an agent's report, with what operators want to know besides.
 type NodeStatus struct {
@@ -18,6 +21,8 @@ type NodeStatus struct {
 	Warnings []string `json:"warnings,omitempty"`
 	// Pending are the pieces of work that are not done yet.
 	Pending []string `json:"pending,omitempty"`
+	// Alerts are those that this node has raised.
+	Alerts []alert.Alert `json:"alerts,omitempty"`
 }
 
 // NodeStatuses are those of the nodes that answer, by name.

@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"pgkeel/agent/internal/host/session"
+	"pgkeel/agent/internal/model/alert"
 	"pgkeel/agent/internal/model/job"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/observe/status"
@@ -37,6 +38,7 @@ func (s samples) of(ctx context.Context, c spec.Config, r status.Report) {
 	s.gauge("epoch", "Grows with each promotion.", float64(r.Epoch), nil)
 	s.gauge("sync_standbys", "Members of the sync set.", float64(len(r.Sync)), nil)
 	s.members(r)
+	s.alerts(r)
 	s.backups(c, r)
 	s.own(ctx, c)
 }
@@ -51,11 +53,14 @@ func (s samples) members(r status.Report) {
 	}
 }
 
-func (s samples) backups(c spec.Config, r status.Report) {
-	for _, name := range status.AlertNames() {
-		stands := slices.ContainsFunc(r.Alerts, func(alert status.Alert) bool { return alert.Name == name })
-		s.flag("alert", "Whether an alert of the status stands.", stands, prometheus.Labels{"name": name})
+func (s samples) alerts(r status.Report) {
+	for _, name := range alert.Names() {
+		stands := slices.ContainsFunc(r.Alerts, func(raised alert.Alert) bool { return raised.Name == name })
+		s.flag("alert", "Whether an alert of the status stands.", stands, prometheus.Labels{"name": string(name)})
 	}
+}
+
+func (s samples) backups(c spec.Config, r status.Report) {
 	for _, name := range job.Names {
 		last, expected := r.Jobs[name]
 		if name == job.Backup {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/model/alert"
 	"pgkeel/agent/internal/model/event"
 	"pgkeel/agent/internal/model/record"
 	"pgkeel/agent/internal/model/report"
@@ -25,7 +26,7 @@ type announced struct {
 	// Away is set from when this node is deposed or rebuilt until it streams again.
 	Away    bool `json:"away"`
 	Waiting bool `json:"waiting"`
-	// Alerts are the names of those that stood at the last look.
+	// Alerts are those that stood at the last look, as "name" or "name@node".
 	Alerts []string `json:"alerts,omitempty"`
 }
 
@@ -103,15 +104,22 @@ func speaks(v decide.View, statuses report.NodeStatuses) bool {
 }
 
 // alerts returns those that have come up. Every node keeps track, so that one that begins to speak repeats none.
-func (t *announced) alerts(v decide.View, statuses report.NodeStatuses) (events []event.Event) {
-	var standing []string
-	for _, alert := range status.Alerts(v, statuses) {
-		standing = append(standing, alert.Name)
-		if speaks(v, statuses) && !slices.Contains(t.Alerts, alert.Name) {
-			events = append(events, newEvent(v, event.Kind(alert.Name), alert.Action, "%s", alert.Summary))
+func (t *announced) alerts(v decide.View, statuses report.NodeStatuses, alerts []alert.Alert) (events []event.Event) {
+	// A node that does not answer has not withdrawn its alerts.
+	standing := slices.DeleteFunc(slices.Clone(t.Alerts), func(key string) bool {
+		_, node, _ := strings.Cut(key, "@")
+		_, answers := statuses[node]
+		return answers || !slices.Contains(v.Spec.Names(), node)
+	})
+	for _, raised := range alerts {
+		key := strings.TrimSuffix(string(raised.Name)+"@"+raised.Node, "@")
+		if speaks(v, statuses) && !slices.Contains(t.Alerts, key) {
+			events = append(events, newEvent(v, event.Kind(raised.Name), raised.Action, "%s", raised.Summary))
 		}
+		standing = append(standing, key)
 	}
-	t.Alerts = standing
+	slices.Sort(standing)
+	t.Alerts = slices.Compact(standing)
 	return events
 }
 

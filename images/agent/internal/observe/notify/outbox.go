@@ -15,8 +15,10 @@ import (
 
 	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/host/disk"
+	"pgkeel/agent/internal/model/alert"
 	"pgkeel/agent/internal/model/event"
 	"pgkeel/agent/internal/model/report"
+	"pgkeel/agent/internal/observe/status"
 )
 
 const (
@@ -36,6 +38,7 @@ type Outbox struct {
 	// gracePeriod is how long an obstacle lasts before a human is called.
 	gracePeriod   time.Duration
 	obstacleSince time.Time
+	blockedSince  time.Time
 
 	mu       sync.Mutex
 	content  content
@@ -67,7 +70,7 @@ func (o *Outbox) Observe(now time.Time, v decide.View, statuses report.NodeStatu
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	announced := &o.content.Announced
-	events := append(announced.roles(v), announced.alerts(v, statuses)...)
+	events := append(announced.roles(v), announced.alerts(v, statuses, o.lasting(now, status.Summarize(v, statuses).Alerts))...)
 
 	switch found := obstacles(v, statuses); {
 	case len(found) == 0:
@@ -88,6 +91,20 @@ func (o *Outbox) Observe(now time.Time, v decide.View, statuses report.NodeStatu
 		}
 	}
 	o.save()
+}
+
+// lasting leaves out commits that are blocked only until a lost standby is dropped.
+func (o *Outbox) lasting(now time.Time, alerts []alert.Alert) []alert.Alert {
+	blocked := func(raised alert.Alert) bool { return raised.Name == alert.NotWritable }
+	if !slices.ContainsFunc(alerts, blocked) {
+		o.blockedSince = time.Time{}
+	} else if o.blockedSince.IsZero() {
+		o.blockedSince = now
+	}
+	if now.Sub(o.blockedSince) < o.gracePeriod {
+		return slices.DeleteFunc(alerts, blocked)
+	}
+	return alerts
 }
 
 // save leaves the events in memory if the disk fails: that is when they matter most.

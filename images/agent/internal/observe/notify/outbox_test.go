@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/model/alert"
 	"pgkeel/agent/internal/model/event"
 	"pgkeel/agent/internal/model/record"
 	"pgkeel/agent/internal/model/report"
@@ -71,6 +72,40 @@ func TestAHumanIsCalledOnceAndByOneNode(t *testing.T) {
 		outbox.Observe(start.Add(time.Hour), view, statuses)
 		assert.Equal(t, want, kinds(outbox), name)
 	}
+}
+
+func TestANodesAlertIsToldOnce(t *testing.T) {
+	outbox := Open(filepath.Join(t.TempDir(), "outbox.json"), map[string]Channel{"pager": nil}, time.Minute)
+	view := viewOf("witness", record.Record{Epoch: 1, Primary: "pg1"})
+	kept := report.NodeStatus{Alerts: []alert.Alert{{Name: alert.CopyKept}}}
+	for i, look := range []struct {
+		statuses report.NodeStatuses
+		told     int
+	}{
+		{report.NodeStatuses{"witness": {}, "pg2": kept}, 1},
+		{report.NodeStatuses{"witness": {}}, 1},
+		{report.NodeStatuses{"witness": {}, "pg2": kept}, 1},
+		{report.NodeStatuses{"witness": {}, "pg2": kept, "pg1": kept}, 2},
+		{report.NodeStatuses{"witness": {}, "pg2": {}}, 2},
+		{report.NodeStatuses{"witness": {}, "pg2": kept}, 3},
+	} {
+		outbox.Observe(time.Now(), view, look.statuses)
+		require.Len(t, kinds(outbox), look.told, "look %d", i)
+	}
+}
+
+func TestBlockedCommitsAreToldOfOnlyIfTheyLast(t *testing.T) {
+	outbox := Open(filepath.Join(t.TempDir(), "outbox.json"), map[string]Channel{"pager": nil}, time.Minute)
+	view, start := viewOf("witness", record.Record{Epoch: 1, Primary: "pg1"}), time.Now()
+	statuses := report.NodeStatuses{"witness": {}, "pg1": {Report: report.Report{
+		State: report.State{Admit: true}, Server: report.Server{Phase: report.Running, Required: []string{"pg2"}},
+	}}}
+	outbox.Observe(start, view, statuses)
+	outbox.Observe(start.Add(time.Second), view, statuses)
+	require.Empty(t, kinds(outbox))
+	outbox.Observe(start.Add(time.Minute), view, statuses)
+	outbox.Observe(start.Add(time.Hour), view, statuses)
+	assert.Equal(t, []event.Kind{"not_writable"}, kinds(outbox))
 }
 
 func TestAnEventStaysUntilItIsDelivered(t *testing.T) {

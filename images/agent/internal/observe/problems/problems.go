@@ -1,4 +1,4 @@
-// Package problems tracks the work of an agent that is unfinished or keeps failing, for the status.
+// Package problems tracks the work of an agent that is unfinished or keeps failing, and its alerts, for the status.
 package problems
 
 import (
@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"pgkeel/agent/internal/model/alert"
 )
 
 // ErrNotYet marks work that waits for something else, and has not failed.
@@ -23,8 +25,9 @@ const faultAfter = 2 * time.Second
 type Tracker struct {
 	mu   sync.Mutex
 	open map[string]fault
-	// warnings are kept by topic.
+	// warnings and alerts are kept by topic.
 	warnings map[string][]string
+	alerts   map[string][]alert.Alert
 }
 
 type fault struct {
@@ -34,7 +37,7 @@ type fault struct {
 
 // NewTracker returns one with no problems.
 func NewTracker() *Tracker {
-	return &Tracker{open: map[string]fault{}, warnings: map[string][]string{}}
+	return &Tracker{open: map[string]fault{}, warnings: map[string][]string{}, alerts: map[string][]alert.Alert{}}
 }
 
 // Warn replaces the warnings on a topic.
@@ -42,6 +45,28 @@ func (t *Tracker) Warn(topic string, sentences ...string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.warnings[topic] = sentences
+}
+
+// Raise replaces the alerts on a topic, so with none it clears them. It logs each as it comes up.
+func (t *Tracker) Raise(topic string, alerts ...alert.Alert) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, raised := range alerts {
+		if !slices.ContainsFunc(t.alerts[topic], func(old alert.Alert) bool { return old.Name == raised.Name }) {
+			log.Printf("alert %s: %s", raised.Name, raised.Summary)
+		}
+	}
+	t.alerts[topic] = alerts
+}
+
+// Alerts returns those that stand.
+func (t *Tracker) Alerts() (alerts []alert.Alert) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, topic := range slices.Sorted(maps.Keys(t.alerts)) {
+		alerts = append(alerts, t.alerts[topic]...)
+	}
+	return alerts
 }
 
 // Note takes the latest outcome of a piece of work, and logs each new error once.

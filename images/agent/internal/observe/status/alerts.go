@@ -4,56 +4,54 @@ import (
 	"fmt"
 
 	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/model/alert"
 	"pgkeel/agent/internal/model/job"
 	"pgkeel/agent/internal/model/report"
 )
 
-// Alert says that the data is less safe than it should be. Its JSON is public.
-type Alert struct {
-	// Name is also the kind of the event that tells of it.
-	Name    string `json:"name"`
-	Summary string `json:"summary"`
-	Action  string `json:"action"`
-}
-
-// ArchivingFailed is the one alert that makes the cluster unhealthy: it is the present that is not kept.
-const ArchivingFailed = "archiving_failed"
-
-const archiveGap = "archive_gap"
-
-func failed(name job.Name) string { return string(name) + "_failed" }
-
-// AlertNames lists all that there are.
-func AlertNames() []string {
-	names := []string{ArchivingFailed, archiveGap}
-	for _, name := range job.Names {
-		names = append(names, failed(name))
+// alerts lists those that stand: the ones that follow from the rest of the status, and the ones that nodes have raised.
+func alerts(v decide.View, statuses report.NodeStatuses, s Status) []alert.Alert {
+	all := []alert.Alert{}
+	if s.StateOf(s.Primary) == Serving && !s.Writable {
+		all = append(all, alert.Alert{
+			Name: alert.NotWritable, Unhealthy: true,
+			Summary: s.Primary + " takes clients, but their commits do not complete.",
+			Action:  "Look for a synchronous standby that is down or held up by a query, and at the primary's disk.",
+		})
 	}
-	return names
+	all = append(all, backupAlerts(v, statuses)...)
+	for _, name := range v.Spec.Names() {
+		for _, raised := range statuses[name].Alerts {
+			raised.Node = name
+			all = append(all, raised)
+		}
+	}
+	return all
 }
 
-// Alerts lists those that stand.
-func Alerts(v decide.View, statuses report.NodeStatuses) []Alert {
-	alerts := []Alert{}
+func backupAlerts(v decide.View, statuses report.NodeStatuses) (alerts []alert.Alert) {
 	backups, name := v.Spec.Backup.Enabled, v.State.Record.Primary
 	if primary := statuses[name]; backups && primary.Stalled {
-		alerts = append(alerts, Alert{
-			ArchivingFailed, fmt.Sprintf("%s cannot archive its WAL. %s", name, primary.Archive.Error),
-			"Bring the repository back. WAL waits until it takes a quarter of the data disk, and is dropped from then on.",
+		alerts = append(alerts, alert.Alert{
+			Name: alert.ArchivingFailed, Unhealthy: true,
+			Summary: fmt.Sprintf("%s cannot archive its WAL. %s", name, primary.Archive.Error),
+			Action:  "Bring the repository back. WAL waits until it takes a quarter of the data disk, and is dropped from then on.",
 		})
 	}
 	if segment, open := statuses.Gap(); backups && open {
-		alerts = append(alerts, Alert{
-			archiveGap, fmt.Sprintf("WAL up to %s was dropped to spare the disk, so the newest backup does not reach the present.", segment),
-			"A backup starts by itself once the repository works.",
+		alerts = append(alerts, alert.Alert{
+			Name:    alert.ArchiveGap,
+			Summary: fmt.Sprintf("WAL up to %s was dropped to spare the disk, so the newest backup does not reach the present.", segment),
+			Action:  "A backup starts by itself once the repository works.",
 		})
 	}
 	jobs := statuses.Jobs()
 	for _, name := range job.Names {
 		if last := jobs[name]; last.Failed && (backups || name != job.Backup && name != job.Drill) {
-			alerts = append(alerts, Alert{
-				failed(name), fmt.Sprintf("The last %s failed. %s", name, last.Summary),
-				fmt.Sprintf("Fix the cause, and run `pgkeel %s`.", name),
+			alerts = append(alerts, alert.Alert{
+				Name:    alert.Failed(name),
+				Summary: fmt.Sprintf("The last %s failed. %s", name, last.Summary),
+				Action:  fmt.Sprintf("Fix the cause, and run `pgkeel %s`.", name),
 			})
 		}
 	}

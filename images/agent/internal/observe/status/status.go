@@ -9,6 +9,7 @@ import (
 
 	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/model/action"
+	"pgkeel/agent/internal/model/alert"
 	"pgkeel/agent/internal/model/job"
 	"pgkeel/agent/internal/model/report"
 )
@@ -26,8 +27,8 @@ type Status struct {
 	Nodes    []Node   `json:"nodes"`
 	Problems []string `json:"problems"`
 	// Warnings do not make the cluster unhealthy.
-	Warnings []string `json:"warnings"`
-	Alerts   []Alert  `json:"alerts"`
+	Warnings []string      `json:"warnings"`
+	Alerts   []alert.Alert `json:"alerts"`
 	// Jobs has the last run of each job that has had one.
 	Jobs map[job.Name]job.Outcome `json:"jobs"`
 }
@@ -92,7 +93,7 @@ func Summarize(v decide.View, statuses report.NodeStatuses) Report {
 	primary := statuses[rec.Primary]
 	r := Report{SwitchoverTo: rec.SwitchoverTo, Abandoned: rec.Abandoned, Progress: primary.Progress, ForceRisks: forceRisks(v), Obstacles: Obstacles(v, statuses), Status: Status{
 		Cluster: v.Spec.Name, Epoch: rec.Epoch, Primary: rec.Primary, Paused: v.Paused(),
-		Sync: append([]string{}, rec.Sync...), Problems: []string{}, Warnings: []string{}, Alerts: Alerts(v, statuses), Jobs: statuses.Jobs(),
+		Sync: append([]string{}, rec.Sync...), Problems: []string{}, Warnings: []string{}, Jobs: statuses.Jobs(),
 	}}
 
 	for _, name := range v.Spec.Names() {
@@ -117,6 +118,7 @@ func Summarize(v decide.View, statuses report.NodeStatuses) Report {
 			r.Warnings = append(r.Warnings, name+": "+warning)
 		}
 	}
+	r.Alerts = alerts(v, statuses, r.Status)
 	r.Problems = append(r.Problems, clusterProblems(v, r.Status)...)
 	r.Healthy = len(r.Problems) == 0
 	if rec.Exists() && v.Spec.InWitnessZone(rec.Primary) {
@@ -238,7 +240,7 @@ func clusterProblems(v decide.View, s Status) []string {
 		problems = append(problems, rec.Token+" holds the maintenance token, so no other node restarts.")
 	}
 	for _, alert := range s.Alerts {
-		if alert.Name == ArchivingFailed {
+		if alert.Unhealthy {
 			problems = append(problems, alert.Summary)
 		}
 	}

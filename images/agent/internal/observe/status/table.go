@@ -61,13 +61,16 @@ func (s Status) Table() string {
 			jobs = append(jobs, fmt.Sprintf("%s, %s: %s", name, last.Started.Format(time.RFC3339), last.Summary))
 		}
 	}
+	problems := slices.Clone(s.Problems)
 	for _, alert := range s.Alerts {
-		if !slices.Contains(s.Problems, alert.Summary) {
+		if i := slices.Index(problems, alert.Summary); i >= 0 {
+			problems[i] += " " + alert.Action
+		} else {
 			alerts = append(alerts, alert.Summary+" "+alert.Action)
 		}
 	}
 	section("Jobs", jobs)
-	section("Problems", s.Problems)
+	section("Problems", problems)
 	section("Alerts", alerts)
 	section("Warnings", s.Warnings)
 	return text.String()
