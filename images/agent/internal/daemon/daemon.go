@@ -13,9 +13,7 @@ import (
 	"pgkeel/agent/internal/ha/peer"
 	"pgkeel/agent/internal/ha/routing"
 	"pgkeel/agent/internal/ha/witness"
-	"pgkeel/agent/internal/host/disk"
 	"pgkeel/agent/internal/host/paths"
-	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/observe/metrics"
 	"pgkeel/agent/internal/observe/problems"
@@ -40,7 +38,8 @@ type agent struct {
 
 // Run works until the context ends, and leaves PostgreSQL and the poolers running.
 func Run(ctx context.Context, c spec.Config) error {
-	state, err := disk.Load[report.State](paths.State)
+	var stored stateFile
+	state, err := stored.load(c.IsWitness())
 	if err != nil {
 		return err
 	}
@@ -51,8 +50,8 @@ func Run(ctx context.Context, c spec.Config) error {
 	a.data, a.jobs = datadir.New(c, a.server), schedule.NewRunner(c, a.problems)
 	peers, records := peer.NewPoller(c, a.pace), witness.NewClient(c, a.pace, a.problems)
 	a.loop = loop.New(c, state, loop.Parts{
-		Server: a.server, Data: a.data, Witness: records, Peers: peers, Pace: a.pace, Problems: a.problems,
-		SaveState: func(state report.State) error { return disk.Save(paths.State, state) },
+		Server: a.server, Prober: postgres.NewProber(c), Data: a.data, Witness: records, Peers: peers, Pace: a.pace, Problems: a.problems,
+		SaveState: stored.save,
 		Heartbeat: func() { tellSystemd(daemon.SdNotifyWatchdog) },
 	})
 	_, err = os.Stat(paths.Draining)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/record"
 	"pgkeel/agent/internal/model/report"
 )
@@ -45,10 +46,16 @@ func (v View) takeOver(cause record.Cause) Step {
 			return stuck("%s is down, and %s may hold commits that no other standby has: bring one of them back, or accept the loss with `pgkeel promote --force`", rec.Primary, name)
 		}
 	}
+	if name := v.notCaughtUp(); name != "" && cause == record.Failover {
+		return stuck("%s is down, and %s has not caught up with it since it restarted, so its disk may have lost commits: bring %[1]s back, or accept that with `pgkeel promote --force`", rec.Primary, name)
+	}
 	if !v.State.Fenced() {
 		state := v.State
 		state.Fence, state.Upstream = rec.Version, ""
 		return store(state, "%s is down: fencing this node for a %s", rec.Primary, cause)
+	}
+	if v.Server.ReplayBlocked {
+		return do(action.UnblockReplay, "a query holds up the replay that the %s waits for", cause)
 	}
 	for _, name := range rec.Sync {
 		if member, _ := v.ReportOf(name); !member.FencedAndReplayed(rec) {
@@ -57,25 +64,43 @@ func (v View) takeOver(cause record.Cause) Step {
 	}
 
 	winner := slices.MinFunc(rec.Sync, v.furthestFirst)
-	if cause == record.Switchover && !v.targetHasEverything(winner) {
+	switch furthest, _ := v.ReportOf(winner); {
+	case cause == record.Switchover && !v.targetHasEverything(winner):
 		return v.backOut("%s lacks the primary's last WAL", rec.SwitchoverTo)
-	}
-	if winner != v.Name {
+	case furthest.Server.ReplayBroken:
+		return stuck("%s is down, and %s cannot read the WAL that it has confirmed from %s on: bring %[1]s back, or accept the loss with `pgkeel promote --force`", rec.Primary, winner, furthest.Server.Replayed)
+	case winner != v.Name:
 		return wait("%s is to take over", winner)
 	}
-	return v.commit(rec.Promoting(v.Name, cause), v.promotedState(without(rec.Sync, v.Name)), "every member is fenced, and none is further than this node: taking over from %s", rec.Primary)
+	next := rec.Promoting(v.Name, cause)
+	next.Reached = v.Server.Position()
+	return v.commit(next, v.promotedState(without(rec.Sync, v.Name)), "every member is fenced, and none is further than this node: taking over from %s", rec.Primary)
+}
+
+// notCaughtUp names a member that may have lost commits which the primary still has.
+func (v View) notCaughtUp() string {
+	if primary, ok := v.primary(); ok && v.cannotServe(primary) != "" {
+		return ""
+	}
+	for _, name := range v.record().Sync {
+		if member, _ := v.ReportOf(name); member.Server.Phase == report.Running && !member.CaughtUp() {
+			return name
+		}
+	}
+	return ""
 }
 
 // promotedState is the state of a node about to be promoted, whose commits wait for those standbys.
 func (v View) promotedState(standbys []string) report.State {
 	state := v.primaryState()
+	state.Unusable, state.Barred = "", nil
 	if state.Required = standbys; len(standbys) == 0 && v.Spec.Strict() {
 		state.Required = []string{report.Nobody}
 	}
 	return state
 }
 
-// furthestFirst orders fenced members. Among equals, the target of a switchover wins.
+// furthestFirst orders fenced members. Among equals, one that can read its WAL wins, and then the target of a switchover.
 func (v View) furthestFirst(a, b string) int {
 	first, _ := v.ReportOf(a)
 	second, _ := v.ReportOf(b)
@@ -86,16 +111,17 @@ func (v View) furthestFirst(a, b string) int {
 	case b:
 		tie = 1
 	}
-	return cmp.Or(second.Server.Position().Compare(first.Server.Position()), tie)
+	return cmp.Or(second.Server.Position().Compare(first.Server.Position()), falseFirst(first.Server.ReplayBroken, second.Server.ReplayBroken), tie)
 }
 
-// allLostPrimary is about need, not safety: one bad link should not cost a failover.
+// allLostPrimary is about need, not safety: one bad link should not cost a failover. A node that
+// is stuck in an earlier epoch has no opinion.
 func (v View) allLostPrimary() bool {
 	if _, ok := v.Peers[v.Spec.Witness()]; !ok {
 		return false
 	}
 	for name, peer := range v.Peers {
-		if name != v.record().Primary && (!v.sameEpoch(peer) || peer.PrimaryLiveness != report.Lost) {
+		if name != v.record().Primary && v.sameEpoch(peer) && peer.PrimaryLiveness != report.Lost {
 			return false
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/record"
 	"pgkeel/agent/internal/model/report"
+	"pgkeel/agent/internal/model/wal"
 )
 
 func requireWait(t *testing.T, step Step, why string) {
@@ -35,7 +36,9 @@ func TestAMemberFencesItselfBeforeItTakesOver(t *testing.T) {
 	requireWait(t, s.next("pg2"), "to replay its WAL")
 
 	takeover := s.fence("pg2", 1000).next("pg2")
-	assert.Equal(t, &record.Record{SystemID: "7", Incarnation: "first", Version: 6, Epoch: 2, Primary: "pg2", Cause: record.Failover}, takeover.Commit)
+	assert.Equal(t, &record.Record{
+		SystemID: "7", Incarnation: "first", Version: 6, Epoch: 2, Primary: "pg2", Cause: record.Failover, Reached: wal.Position{Timeline: 1, LSN: 1000},
+	}, takeover.Commit)
 	assert.Empty(t, takeover.Store.Required)
 }
 
@@ -90,6 +93,8 @@ func TestADeposedPrimaryHaltsAndRewinds(t *testing.T) {
 	assert.Equal(t, action.Halt, s.next("pg1").Do)
 
 	s.reports["pg1"].Server.Phase = report.Stopped
+	assert.Equal(t, action.InspectWAL, s.next("pg1").Do)
+	s.reports["pg1"].WAL = &wal.Extent{End: s.reports["pg1"].Server.Position()}
 	requireWait(t, s.next("pg1"), "waiting for pg2 to serve")
 
 	s.reports["pg2"].Server.Standby = false

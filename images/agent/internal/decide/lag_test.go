@@ -12,7 +12,7 @@ import (
 // idleFor shows the primary an idle sender to pg2 every 250 ms, and returns its last view.
 func idleFor(span time.Duration, replies, agentAnswers bool) (v View) {
 	s, began := healthy("pg2"), time.Now()
-	watch, primary := NewWatch(s.spec, "pg1"), s.reports["pg1"]
+	watch, primary := NewWatch(s.spec, "pg1", "id"), s.reports["pg1"]
 	agent := Heard[report.Report]{Value: *s.reports["pg2"], At: began}
 	for passed := time.Duration(0); passed <= span; passed += 250 * time.Millisecond {
 		sender := primary.Server.Senders["pg2"]

@@ -9,6 +9,7 @@ import (
 	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/record"
 	"pgkeel/agent/internal/model/report"
+	"pgkeel/agent/internal/model/wal"
 )
 
 func (s *scene) outdate(names ...string) *scene {
@@ -73,6 +74,7 @@ func TestACopyWithoutChecksumsIsNotRewoundFromOneWithThem(t *testing.T) {
 	s.reports["pg1"].Server.Checksums = true
 	deposed := s.reports["pg2"]
 	deposed.Server.Phase, deposed.Server.Standby, deposed.State.WasPrimary = report.Stopped, false, true
+	deposed.WAL = &wal.Extent{End: deposed.Server.Position()}
 	assert.Equal(t, action.Clone, s.next("pg2").Do)
 	deposed.Server.Checksums = true
 	assert.Equal(t, action.Rewind, s.next("pg2").Do)

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -32,19 +33,12 @@ func Switchover(v View, target string) (Step, error) {
 		return Step{}, errNoWitness
 	case rec.SwitchoverTo != "":
 		return Step{}, fmt.Errorf("a %s is under way", rec.DescribeSwitchover())
-	case !ok || !primary.Server.Writable():
+	case !ok || !primary.Server.Writable() || primary.Crashed:
 		return Step{}, fmt.Errorf("the primary, %s, is not serving", rec.Primary)
 	}
 	if target == "" {
 		target = slices.MinFunc(without(v.Spec.DataNodes(), rec.Primary), func(a, b string) int {
-			switch unfitA, unfitB := v.unfit(a) != nil, v.unfit(b) != nil; {
-			case unfitA == unfitB:
-				return v.preference(a, b)
-			case unfitA:
-				return 1
-			default:
-				return -1
-			}
+			return cmp.Or(falseFirst(v.unfit(a) != nil, v.unfit(b) != nil), v.preference(a, b))
 		})
 	}
 	if err := v.unfit(target); err != nil {
@@ -96,7 +90,7 @@ func Force(v View) (Step, error) {
 	case rec.Primary == v.Name && v.Server.Writable() && v.State.Admit:
 		return Step{}, errors.New("this node is the primary already")
 	}
-	if primary, ok := v.primary(); ok && primary.Server.Writable() && primary.State.Admit {
+	if primary, ok := v.primary(); ok && primary.Server.Writable() && primary.State.Admit && !primary.Crashed {
 		return Step{}, fmt.Errorf("%s is serving as primary: use `pgkeel switchover`, which loses nothing", rec.Primary)
 	}
 

@@ -12,15 +12,17 @@ func (v View) asPrimary() Step {
 	switch rec := v.record(); {
 	case rec.SystemID == "":
 		return v.firstBoot()
-	case !v.HasCompleteCopy():
-		return v.awaitTakeover("has no complete copy of the data")
-	case v.Server.Standby && len(rec.Sync) > 0:
-		// A promotion starts from an empty set, so this disk is not the one that served as primary.
-		return v.awaitTakeover("has only a standby's data")
+	case v.cannotServe(v.Report) != "":
+		return v.awaitTakeover(v.cannotServe(v.Report))
 	case v.Server.Phase == report.Stopped:
 		return v.start()
 	case v.Server.Phase == report.Starting:
 		return wait("waiting for PostgreSQL to answer")
+	case v.StalledAt == report.Commit:
+		return Step{Why: "PostgreSQL has stopped committing, as it does when its disk hangs", Stuck: len(rec.Sync) == 0}
+	case v.Server.Standby && !v.State.WasPrimary && (!v.CaughtUp() || v.Server.Position() != rec.Reached):
+		// The disk may be from before a promotion that is long done, and only a start checks that.
+		return do(action.Stop, "the record names this node as primary, but it has started as a standby")
 	case !v.State.WasPrimary || v.State.Upstream != "" || v.State.Lineage != rec.Forced:
 		return store(v.primaryState(), "the record names this node as primary")
 	case !v.inForce():
@@ -56,40 +58,33 @@ func (v View) firstBoot() Step {
 	return do(action.Initialize, "neither the record nor a peer has a cluster")
 }
 
+// cannotServe says what is wrong with the recorded primary's data, if anything.
+func (v View) cannotServe(primary report.Report) string {
+	switch {
+	case primary.Server.Damaged && !v.hasCopy(primary):
+		return "has damaged data (" + primary.Server.Unreadable + ")"
+	case !v.hasCopy(primary):
+		return "has no complete copy of the data"
+	case primary.Server.Standby && len(primary.State.Record.Sync) > 0:
+		// A promotion starts from an empty set, so this disk is not the one that served as primary.
+		return "has only a standby's data"
+	default:
+		return primary.State.Unusable
+	}
+}
+
 func (v View) awaitTakeover(fault string) Step {
 	if len(v.record().Sync) > 0 {
 		return wait("the recorded primary %s, and waits for a standby to take over", fault)
 	}
-	return stuck("the recorded primary %s: bring its disk back, or run `pgkeel promote --force` on a standby", fault)
-}
-
-// start keeps the last synchronous setting. If the node was deposed without knowing, its standbys
-// have left it, so it acknowledges nothing.
-func (v View) start() Step {
-	rec := v.record()
-	switch {
-	case !v.Informed:
-		return wait("asking the witness and the peers for a newer record")
-	case rec.Restarting():
-	case rec.SwitchoverTo != "" && !v.SwitchoverOverdue:
-		return wait("stopped for the switchover to %s", rec.SwitchoverTo)
-	case rec.SwitchoverTo != "" && v.upToDate():
-		return v.backOut("%s has not taken over in time", rec.SwitchoverTo)
-	case v.Crashed && len(rec.Sync) > 0 && v.WitnessAnswers && !v.Paused():
-		return wait("PostgreSQL has died; a standby can take over sooner than it recovers")
-	}
-	state := v.primaryState()
-	state.Admit = false
-	return store(state, "the newest record to be had names this node as primary").then(action.Start)
+	return stuck("the recorded primary %s: bring its disk back, or run `pgkeel promote --force` on the node with the most WAL", fault)
 }
 
 // serve runs on a primary that is up.
 func (v View) serve() Step {
 	state := v.State
-	for _, name := range v.record().Sync {
-		if member := v.Peers[name]; member.HasCompleteCopy() && member.Server.Standby && member.Server.Position().Compare(v.Server.Position()) > 0 && !state.Admit {
-			return stuck("%s is ahead of the primary, whose disk must have been rolled back: run `pgkeel promote --force` on %s", name, name)
-		}
+	if name := v.cleared(); name != "" {
+		return v.unbar(name)
 	}
 	switch {
 	case !state.Admit && v.mayAdmit():

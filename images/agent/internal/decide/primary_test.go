@@ -17,10 +17,11 @@ func TestAPrimaryStartsClosedAndKeepsItsRequirement(t *testing.T) {
 	s := healthy("pg2").lose("witness")
 	s.reports["pg1"].Server.Phase = report.Stopped
 	v := s.view("pg1")
-	v.Informed = false
+	v.Informed, v.StoppedCleanly = false, true
 	requireWait(t, Next(v), "newer record")
 
-	step := s.next("pg1")
+	v.Informed = true
+	step := Next(v)
 	assert.Equal(t, action.Start, step.Do)
 	assert.False(t, step.Store.Admit)
 	assert.Equal(t, []string{"pg2"}, step.Store.Required)

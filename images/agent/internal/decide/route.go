@@ -39,6 +39,8 @@ type routeWatch struct {
 }
 
 func (w *routeWatch) update(now time.Time, v View) Routes {
+	// A disk that takes no more writes must not keep the clients on the old primary.
+	v.State.Record = v.newest(v.State.Incarnation)
 	rec := v.record()
 	primary, known := v.primary()
 	_, answers := v.ReportOf(rec.Primary)
@@ -68,8 +70,9 @@ func (w *routeWatch) update(now time.Time, v View) Routes {
 	w.holdSince = since(w.holdSince, holding, now)
 	routes.Hold = holding && now.Sub(w.holdSince) < SwitchoverLimit
 
-	w.lostSince = since(w.lostSince, v.PrimaryLiveness == report.Lost, now)
-	routes.Unhealthy = w.primary == "" || v.Drained(v.Name) || v.PrimaryLiveness == report.Lost && !routes.Hold && now.Sub(w.lostSince) > unhealthyAfter
+	lost := v.PrimaryLiveness == report.Lost || rec.Primary == v.Name && v.Server.Writable() && v.cutOff()
+	w.lostSince = since(w.lostSince, lost, now)
+	routes.Unhealthy = w.primary == "" || v.Drained(v.Name) || v.losesPackets() || lost && !routes.Hold && now.Sub(w.lostSince) > unhealthyAfter
 	return routes
 }
 

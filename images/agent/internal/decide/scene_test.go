@@ -89,7 +89,7 @@ func (s *scene) fence(name string, at wal.LSN) *scene {
 func (s *scene) view(name string) View {
 	v := View{
 		Spec: s.spec, Name: name, Report: *s.reports[name], Peers: map[string]report.Report{},
-		WitnessRecord: s.row, WitnessAnswers: !s.witnessDown, Informed: true,
+		WitnessRecord: s.row, WitnessAnswers: !s.witnessDown, Informed: true, Committing: true,
 	}
 	for peer, node := range s.reports {
 		if peer != name {

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"reflect"
 
 	"pgkeel/agent/internal/model/action"
@@ -19,12 +20,20 @@ func (v View) asStandby() Step {
 	switch {
 	case !server.Standby && server.Phase != report.Stopped:
 		return do(action.Halt, "the record names %s as primary, not this node", rec.Primary)
+	case server.Damaged:
+		return v.rebuild(action.Clone, "this node's data is damaged ("+server.Unreadable+")")
 	case !v.HasCompleteCopy():
 		return v.rebuild(action.Clone, "this node has no complete copy of the data")
+	case v.WAL == nil && v.asked() && !server.Streaming:
+		return do(action.InspectWAL, "%s needs to know where this node's WAL ends", rec.Primary)
+	case v.holdsWhatThePrimaryLost():
+		return v.rebuild(action.Clone, "this node has WAL that the primary has lost")
 	case v.State.Lineage != rec.Forced:
 		return v.rebuild(action.Clone, "this node's data predates a forced promotion")
+	case v.State.Unusable != "":
+		return v.rebuild(action.Clone, "this node "+v.State.Unusable)
 	case !server.Standby && v.State.WasPrimary:
-		return v.rebuild(action.Rewind, "this node was deposed")
+		return v.rejoin()
 	case !server.Standby:
 		// Its timeline may share a number with the primary's, and pg_rewind would trust that.
 		return v.rebuild(action.Clone, "this node was promoted behind the record's back")
@@ -42,6 +51,11 @@ func (v View) asStandby() Step {
 		case v.Unrecoverable && !v.holdsToken():
 			// PostgreSQL cannot get over a crash early in a segment in which several timelines begin, for one.
 			return v.rebuild(action.Clone, "this node's recovery keeps failing")
+		case v.ReplayKeepsBreaking:
+			return v.rebuild(action.Clone, "this node cannot read the WAL that it is sent")
+		case server.ReplayBroken && primary.State.Admit && !v.State.Fenced():
+			// While it runs, PostgreSQL believes that it has that WAL, and does not wait for a new copy.
+			return do(action.Stop, "the WAL from %s on is damaged: restarting to receive it again", server.Replayed)
 		case server.ReplayDone && server.Flushed < log.Oldest:
 			return v.rebuild(action.Clone, "the primary no longer has the WAL that this node needs")
 		}
@@ -56,11 +70,27 @@ func (v View) asStandby() Step {
 		return wait("waiting for PostgreSQL to answer")
 	case !v.inForce():
 		return do(action.Reload, "the replication settings are not in force yet")
-	case v.PrimaryLiveness == report.Alive && rec.SwitchoverTo == "" && !v.State.Fenced():
-		return v.maintainStandby()
-	default:
+	case !v.CaughtUp() && server.Streaming && v.CatchUpTo.LSN != 0 && server.Position().Compare(v.CatchUpTo) >= 0:
+		state.CaughtUp = server.Started
+		return store(state, "caught up with %s", rec.Primary).routine()
+	case v.PrimaryLiveness != report.Alive || rec.SwitchoverTo != "" || v.State.Fenced():
 		return v.failOver()
+	case !v.CaughtUp() && server.Streaming:
+		return wait("catching up with %s", rec.Primary)
+	default:
+		return v.maintainStandby()
 	}
+}
+
+// rejoin reads a deposed primary's WAL first. pg_rewind undoes only the changes that it finds there.
+func (v View) rejoin() Step {
+	if v.WAL == nil {
+		return do(action.InspectWAL, "this node was deposed")
+	}
+	if primary, _ := v.primary(); v.WAL.Damaged || v.WAL.End.LSN < primary.Server.Log.Forks[v.WAL.End.Timeline] {
+		return v.rebuild(action.Clone, "this node was deposed, and has lost WAL from "+v.WAL.End.String())
+	}
+	return v.rebuild(action.Rewind, "this node was deposed")
 }
 
 // standbyState is the state of a standby. It requires Nobody, so that it acknowledges nothing if
@@ -68,6 +98,7 @@ func (v View) asStandby() Step {
 func (v View) standbyState() report.State {
 	state := v.State
 	state.Upstream, state.Required, state.Admit, state.WasPrimary = v.record().Primary, []string{report.Nobody}, true, false
+	state.Barred = nil
 	if _, known := v.Spec.Nodes[state.Upstream]; state.Fenced() || !known {
 		state.Upstream = ""
 	}
@@ -92,15 +123,35 @@ func (v View) rebuild(how action.Name, why string) Step {
 		how, why = action.Clone, why+", and lacks the primary's checksums"
 	}
 	state := v.State
-	state.Rebuilding, state.Lineage, state.Rewound = true, v.record().Forced, wal.Position{}
+	state.Keep = cmp.Or(state.Keep, v.reasonToKeep())
+	state.Rebuilding, state.Lineage, state.Rewound, state.Unusable = true, v.record().Forced, wal.Position{}, ""
+	_, barred := primary.State.Barred[v.Name]
 	switch {
 	case v.Server.Phase != report.Stopped && how == action.Clone:
 		// The verdict is stored first, since a stopped server no longer shows that it lacks WAL.
 		return store(state, "%s", why).then(action.Stop)
 	case v.Server.Phase != report.Stopped:
 		return do(action.Stop, "%s", why)
+	case barred && how == action.Clone && !v.State.Rebuilding:
+		return store(state, "%s", why)
+	case barred:
+		return wait("%s; waiting for %s to let it stream", why, v.record().Primary)
 	case how == action.Rewind:
 		state.Rewound = primary.Server.Position()
 	}
 	return store(state, "%s", why).then(how)
+}
+
+// reasonToKeep says why the data that a clone replaces may hold acknowledged commits that the primary lacks.
+func (v View) reasonToKeep() string {
+	switch rec := v.record(); {
+	case !v.Server.HasData() || v.State.Rebuilding:
+		return ""
+	case v.State.Lineage != rec.Forced:
+		return rec.Primary + " was promoted by force"
+	case v.holdsWhatThePrimaryLost() && v.mayHoldCommits(v.Report):
+		return rec.Primary + " lost WAL that this node has, and went on without it"
+	default:
+		return ""
+	}
 }

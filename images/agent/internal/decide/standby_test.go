@@ -30,6 +30,7 @@ func TestARewindThatCannotBeCompletedEndsInAClone(t *testing.T) {
 		s := healthy("pg2").edit(withSet())
 		node := s.reports["pg2"]
 		node.State.WasPrimary, node.Server.Standby, node.Server.Phase = true, false, report.Stopped
+		node.WAL = &wal.Extent{End: node.Server.Position()}
 		node.State = *s.next("pg2").Store
 		node.State.Rebuilding, node.Server.Standby = false, true
 		node.State = *s.next("pg2").Store
@@ -76,7 +77,7 @@ func TestAMemberThatLostItsDiskKeepsItsFence(t *testing.T) {
 
 func TestAStandbyThatKeepsDyingIsClonedOnce(t *testing.T) {
 	s := healthy("pg2")
-	watch, dead := NewWatch(s.spec, "pg2"), s.reports["pg2"].Server
+	watch, dead := NewWatch(s.spec, "pg2", "id"), s.reports["pg2"].Server
 	dead.Phase = report.Stopped
 	var actions []action.Name
 	for range 2 * futileStarts {

@@ -40,10 +40,14 @@ func Next(v View) Step {
 	switch rec, server := v.record(), v.Server; {
 	case v.Busy != "" && v.Busy != action.Barrier:
 		return wait("%s is under way", v.Busy)
-	case server.Unreadable != "":
+	case server.Unreadable != "" && !server.Damaged:
 		return stuck("%s", server.Unreadable)
 	case !rec.Exists():
 		return wait("waiting for the witness's record")
+	case server.Damaged && server.Phase != report.Stopped:
+		return do(action.Halt, "%s", server.Unreadable)
+	case v.StalledAt == report.Login:
+		return do(action.Halt, "PostgreSQL has stopped taking logins")
 	case server.SystemID != "" && rec.SystemID != "" && server.SystemID != rec.SystemID:
 		return stuck("the data disk holds another cluster (system identifier %s, not %s): move its data away", server.SystemID, rec.SystemID)
 	case rec.Primary == v.Name:
@@ -78,6 +82,9 @@ func (s Step) routine() Step {
 
 // commit writes the record and, only if that succeeds, stores the state along with it.
 func (v View) commit(next record.Record, state report.State, why string, args ...any) Step {
+	if next.Primary == v.Name && v.Server.Writable() {
+		next.Reached = v.Server.Position()
+	}
 	state.Record = next
 	step := store(state, why, args...)
 	if !v.upToDate() {

@@ -42,5 +42,5 @@ func (v View) stoppedForSwitchover() bool {
 func (v View) targetHasEverything(winner string) bool {
 	primary, _ := v.primary()
 	target, _ := v.ReportOf(winner)
-	return winner == v.record().SwitchoverTo && target.Server.Flushed > primary.Server.ShutdownAt
+	return winner == v.record().SwitchoverTo && target.Server.Flushed > primary.Server.ShutdownAt && !target.Server.ReplayBroken
 }

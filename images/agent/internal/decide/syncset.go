@@ -40,6 +40,11 @@ func (v View) withoutStandby() Step {
 		return stuck("commits are blocked until a standby returns, because durability is strict")
 	case alone && len(v.record().Sync) == 0:
 		return Step{}
+	case !v.Committing:
+		// If this node is what fails, the standby must stay a member to take over.
+		return wait("no standby keeps up, but this node's own disk has not taken a commit lately either")
+	case v.Links[v.Spec.Witness()] >= Shaky && slices.ContainsFunc(v.record().Sync, func(name string) bool { return v.Links[name] >= Shaky }):
+		return wait("no standby keeps up, but this node loses packets to the witness too")
 	default:
 		return v.loosen(nil, nil, "no standby keeps up: going on with one copy")
 	}

@@ -32,7 +32,21 @@ type View struct {
 	// Unrecoverable is set on a server that has died in start after start, unless a clone has failed to cure that.
 	Unrecoverable bool
 
-	// LostStandbys are the standbys that have not kept up with this primary for the detection time.
+	// StoppedCleanly is set on a primary that this agent has seen run and then shut down, so that its WAL is whole.
+	StoppedCleanly bool
+	// AskedLongEnough is set once a primary has been Asking for the detection time.
+	AskedLongEnough bool
+	// CatchUpTo is a position that the primary had reached after this standby's server started, or zero.
+	CatchUpTo wal.Position
+	// ReplayKeepsBreaking is set on a standby whose replay has broken at the same place after a restart.
+	ReplayKeepsBreaking bool
+	// Committing is set on a primary whose own disk has just taken a commit.
+	Committing bool
+	// Links are those to the peers, by name.
+	Links map[string]Link
+
+	// LostStandbys are the standbys that have not kept up with this primary for the detection time, or
+	// that could not take over while another could.
 	LostStandbys []string
 	// SyncCandidates are the standbys that this primary could require without a long stall.
 	SyncCandidates []string
@@ -64,6 +78,11 @@ func (v View) ReportOf(name string) (report.Report, bool) {
 	}
 	node, ok := v.Peers[name]
 	return node, ok
+}
+
+func (v View) answers(name string) bool {
+	_, ok := v.ReportOf(name)
+	return ok
 }
 
 // primary returns the recorded primary's report, if it knows of its role.
@@ -99,5 +118,16 @@ func without(names []string, drop ...string) []string {
 }
 
 func subset(names, of []string) bool { return len(without(names, of...)) == 0 }
+
+func falseFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
+	default:
+		return 1
+	}
+}
 
 func list(names []string) string { return strings.Join(names, " and ") }

@@ -33,8 +33,10 @@ type Observation struct {
 	Peers map[string]Heard[report.Report]
 	// Witness is the last read of the witness's row.
 	Witness Heard[record.Record]
-	// PrimaryAnswered is when a node's PostgreSQL last answered as a primary while its agent did not.
+	// PrimaryAnswered is when a node's PostgreSQL last committed while its agent was down.
 	PrimaryAnswered map[string]time.Time
+	Probes          Probes
+	Links           map[string]Link
 	Informed        bool
 	Busy            action.Name
 	Seeding         string
@@ -68,6 +70,9 @@ type Watch struct {
 	switchoverSince time.Time
 	switchoverSeen  time.Time
 
+	fitness  fitnessWatch
+	evidence evidenceWatch
+
 	standbys   *standbyWatch
 	admitLSN   wal.LSN
 	barrier    wal.LSN
@@ -76,9 +81,9 @@ type Watch struct {
 	routes routeWatch
 }
 
-// NewWatch returns the watch of the node with that name.
-func NewWatch(cluster spec.Spec, name string) *Watch {
-	return &Watch{spec: cluster, name: name}
+// NewWatch returns the watch of the node with that name. No two watches may have the same id.
+func NewWatch(cluster spec.Spec, name, id string) *Watch {
+	return &Watch{spec: cluster, name: name, evidence: evidenceWatch{id: id, nonce: id, heard: map[string]string{}}}
 }
 
 // Taking tells the watch of a step that is about to be carried out.
@@ -86,12 +91,13 @@ func (w *Watch) Taking(step Step) {
 	if step.Store != nil && !slices.Equal(step.Store.Required, w.barrierFor) {
 		w.barrier, w.barrierFor = 0, nil
 	}
+	w.evidence.taking(step.Do)
 	switch step.Do {
 	case action.Barrier:
 		w.barrier, w.barrierFor = 0, w.standbys.required
 	case action.Start:
 		w.starts++
-	case action.Clone:
+	case action.Clone, action.Reinitialize:
 		w.cloned = true
 	case action.Stop, action.Halt:
 		w.wasWritable = false
@@ -106,11 +112,14 @@ func (w *Watch) BarrierSet(lsn wal.LSN) {
 	}
 }
 
+// Inspected takes the result of an InspectWAL.
+func (w *Watch) Inspected(extent wal.Extent) { w.evidence.inspected(extent) }
+
 // View runs the timers up to the observation.
 func (w *Watch) View(o Observation) View {
 	detection := w.spec.Timing().Detection
 	v := View{
-		Spec: w.spec, Name: w.name, Informed: o.Informed, Busy: o.Busy,
+		Spec: w.spec, Name: w.name, Informed: o.Informed, Busy: o.Busy, Links: o.Links,
 		Report:         report.Report{State: o.State, Server: o.Server, Seeding: o.Seeding, PoolerIdle: o.PoolerIdle, Digest: o.Digest, Draining: o.Draining, Repair: o.Repair},
 		Peers:          map[string]report.Report{},
 		WitnessRecord:  o.Witness.Value,
@@ -121,13 +130,17 @@ func (w *Watch) View(o Observation) View {
 			v.Peers[name] = heard.Value
 		}
 	}
+	// A witness that only reads would lure the standbys into a fence that nobody could lift.
+	v.WitnessAnswers = v.WitnessAnswers && v.Peers[w.spec.Witness()].StalledAt == ""
 	if o.Server.Phase == report.Running {
 		w.starts, w.cloned = 0, false
 	}
 	v.Unrecoverable = o.Server.Phase == report.Stopped && w.starts >= futileStarts && !w.cloned
 	isPrimary := v.record().Primary == w.name
-	v.Crashed = w.crashed(o, isPrimary)
+	w.fitness.update(o, &v)
+	v.Crashed = w.crashed(o, v.StalledAt != "") && isPrimary
 	w.timeSwitchover(o.Now, &v)
+	w.evidence.update(o, &v)
 	v.PrimaryLiveness = w.primaryLiveness(o, v)
 	v.Suspect = v.PrimaryLiveness == report.Alive && o.Now.Sub(w.primarySeen) > detection-2*w.spec.Timing().Poll
 
@@ -141,14 +154,17 @@ func (w *Watch) View(o Observation) View {
 }
 
 // crashed holds for the detection time, and then the primary tries a restart.
-func (w *Watch) crashed(o Observation, isPrimary bool) bool {
+func (w *Watch) crashed(o Observation, stalled bool) bool {
 	switch {
+	case stalled:
+		w.crashedAt = o.Now
+		return true
 	case o.Server.Writable():
 		w.wasWritable = o.Busy != action.Stop && o.Busy != action.Halt
 	case o.Server.Phase == report.Stopped && w.wasWritable:
 		w.wasWritable, w.crashedAt = false, o.Now
 	}
-	return isPrimary && o.Server.Phase == report.Stopped && o.Now.Sub(w.crashedAt) < w.spec.Timing().Detection
+	return o.Server.Phase == report.Stopped && o.Now.Sub(w.crashedAt) < w.spec.Timing().Detection
 }
 
 func (w *Watch) primaryLiveness(o Observation, v View) report.Liveness {
@@ -169,7 +185,7 @@ func (w *Watch) primaryLiveness(o Observation, v View) report.Liveness {
 	}
 
 	switch {
-	case ok && primary.Crashed:
+	case ok && primary.Crashed, v.primaryLosesPackets():
 		return report.Lost
 	case o.Now.Sub(w.primarySeen) < detection:
 		return report.Alive
@@ -196,7 +212,7 @@ func (w *Watch) timeSwitchover(now time.Time, v *View) {
 
 func (w *Watch) watchStandbys(o Observation, v *View) {
 	if w.standbys == nil {
-		w.standbys = newStandbyWatch(o.Now, *v)
+		w.standbys = newStandbyWatch(o.Now, o.Peers, *v)
 	}
 	w.standbys.update(o.Now, o.Peers, v)
 

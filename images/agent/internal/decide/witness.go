@@ -65,16 +65,19 @@ func (v View) asWitness() Step {
 		return store(state, "adopting version %d of the record", state.Record.Version).routine()
 	}
 
+	damaged := v.Repair == action.Reinitialize || v.Server.Damaged || v.Unrecoverable
 	switch {
 	case v.Busy != "":
 		return wait("%s is under way", v.Busy)
-	case v.Server.Unreadable != "":
+	case v.Server.Unreadable != "" && !damaged:
 		return stuck("%s", v.Server.Unreadable)
 	case !v.Server.HasData():
 		return do(action.Initialize, "the witness's disk is blank")
-	case v.Repair == action.Reinitialize && v.Server.Phase != report.Stopped:
+	case v.StalledAt == report.Login:
+		return do(action.Halt, "the witness's server has stopped taking logins")
+	case damaged && v.Server.Phase != report.Stopped:
 		return do(action.Stop, "the witness's data is damaged")
-	case v.Repair == action.Reinitialize:
+	case damaged:
 		return do(action.Reinitialize, "the witness's data is damaged")
 	case v.Server.Phase == report.Stopped:
 		return do(action.Start, "the witness's server is not running")
@@ -138,11 +141,5 @@ func (v View) seed() Step {
 // preference orders nodes that are equally fit to be primary. Losing the primary and the witness
 // together blocks failover, so the witness's zone comes last.
 func (v View) preference(a, b string) int {
-	rank := func(name string) int {
-		if v.Spec.InWitnessZone(name) {
-			return 1
-		}
-		return 0
-	}
-	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
+	return cmp.Or(falseFirst(v.Spec.InWitnessZone(a), v.Spec.InWitnessZone(b)), cmp.Compare(a, b))
 }

@@ -28,6 +28,10 @@ type agent struct {
 	why       string
 	quiet     bool
 
+	probes decide.Probes
+	// saving is the rest of a step whose store hangs.
+	saving *decide.Step
+
 	peers           map[string]decide.Heard[report.Report]
 	primaryAnswered map[string]time.Time
 	asked           map[*host]time.Duration
@@ -41,12 +45,13 @@ func (w *world) startAgent(h *host) {
 		return
 	}
 	a := &agent{
-		process: process{host: h}, w: w, watch: decide.NewWatch(w.spec, h.name), unloaded: true,
+		process: process{host: h}, w: w, watch: decide.NewWatch(w.spec, h.name, fmt.Sprint(w.unique())), unloaded: true,
 		peers: map[string]decide.Heard[report.Report]{}, primaryAnswered: map[string]time.Time{}, asked: map[*host]time.Duration{},
 	}
 	h.agent = a
 	a.rest(a.loop)
 	a.rest(a.pollPeers)
+	a.rest(a.probe)
 	if h != w.witness {
 		a.rest(a.pollWitness)
 	}
@@ -57,6 +62,11 @@ func (a *agent) end() { a.ended, a.host.agent = true, nil }
 func (a *agent) rest(then func()) { a.w.after(a.w.upTo(3*a.w.timing.Poll), &a.process, then) }
 
 func (a *agent) loop() {
+	if step := a.saving; step != nil && a.host.diskHung <= a.w.now {
+		a.saving = nil
+		a.carryOut(*step, a.parts(*step, a.report.Server.Phase), func(bool) { a.loop() })
+		return
+	}
 	a.collectTask()
 	if a.host != a.w.witness {
 		a.look(a.peers, true)
@@ -71,6 +81,7 @@ func (a *agent) look(peers map[string]decide.Heard[report.Report], rowCounts boo
 	o := decide.Observation{
 		Now: w.clock(), State: h.disk.state, Server: h.observe(a.unloaded), Peers: peers, PrimaryAnswered: a.primaryAnswered, Witness: a.row,
 		Informed: a.rowAsked && len(a.asked) == len(w.hosts)-1, Busy: a.task.doing(), Seeding: a.seeding, PoolerIdle: a.quiet,
+		Probes: a.probes, Links: w.links(h),
 	}
 	if h.outdated && o.Server.Phase == report.Running {
 		o.Server.PendingRestart, o.Server.LowersLimit = []string{"a setting"}, h.lowers
@@ -80,7 +91,9 @@ func (a *agent) look(peers map[string]decide.Heard[report.Report], rowCounts boo
 	}
 	view := a.watch.View(o)
 	step := decide.Next(view)
-	if a.order != nil && view.Informed {
+	if a.saving != nil {
+		step = decide.Step{Why: "its disk has yet to take the state"}
+	} else if a.order != nil && view.Informed {
 		if ordered, err := a.order(view); err == nil {
 			step = ordered
 		}
@@ -147,7 +160,14 @@ func (a *agent) parts(step decide.Step, phase report.Phase) (parts []part) {
 	}
 	add(step.Commit != nil, func(done func(bool)) { a.commit(*step.Commit, done) })
 	add(step.Seed != nil, func(done func(bool)) { a.seed(*step.Seed, done) })
-	add(step.Store != nil, func(done func(bool)) { a.store(*step.Store); done(true) })
+	add(step.Store != nil, func(done func(bool)) {
+		if a.host.diskHung > a.w.now {
+			a.saving = &decide.Step{Store: step.Store, Do: step.Do}
+		} else {
+			a.store(*step.Store)
+		}
+		done(a.saving == nil)
+	})
 	add(step.Store != nil || step.Do == action.Reload, func(done func(bool)) {
 		a.unloaded = a.unloaded || step.Do == action.Reload
 		a.load(phase, done)
@@ -166,7 +186,7 @@ func (a *agent) store(state report.State) {
 
 func (a *agent) load(phase report.Phase, done func(ok bool)) {
 	h, state, s := a.host, a.host.disk.state, a.host.server
-	changed := h.config.Upstream != state.Upstream || h.config.Admit != state.Admit || !slices.Equal(h.config.Required, state.Required)
+	changed := h.config.Upstream != state.Upstream || h.config.Admit != state.Admit || len(h.config.Barred) != len(state.Barred) || !slices.Equal(h.config.Required, state.Required)
 	h.config, a.unloaded = state, a.unloaded || changed
 	switch {
 	case !a.unloaded || phase == report.Stopped:
@@ -189,6 +209,18 @@ func (a *agent) load(phase report.Phase, done func(ok bool)) {
 	}
 }
 
+// probe mirrors the loop's probes, but for the WAL that they write.
+func (a *agent) probe() {
+	a.rest(a.probe)
+	s, now := a.host.server, a.w.clock()
+	if s != nil && !s.refuses {
+		a.probes.LoggedIn = now
+	}
+	if s.writable() && a.host.diskHung <= a.w.now {
+		a.probes.Committed = now
+	}
+}
+
 // pollPeers mirrors peer.Poller.
 func (a *agent) pollPeers() {
 	a.rest(a.pollPeers)
@@ -206,7 +238,7 @@ func (a *agent) poll(peer *host) {
 	switch {
 	case !w.talks(a.host, peer):
 		delay = w.timing.Detection
-	case theirs == nil && peer.server.writable():
+	case theirs == nil && peer.server.writable() && peer.diskHung <= w.now:
 		a.primaryAnswered[peer.name] = w.clock()
 	case theirs != nil && w.now-theirs.published < w.timing.Detection:
 		heard = theirs.report

@@ -26,7 +26,11 @@ type ledger struct {
 	acknowledged history
 	// lastAcknowledged is when that commit became known.
 	lastAcknowledged time.Duration
-	broken           *violation
+	// promised is what had been acknowledged when the cluster last had a second copy of each commit.
+	promised history
+	// orphans are acknowledged commits that a primary has lost while it was the only copy that counted.
+	orphans []history
+	broken  *violation
 }
 
 func (w *world) fail(kind, format string, args ...any) {
@@ -38,6 +42,9 @@ func (w *world) fail(kind, format string, args ...any) {
 
 func (w *world) recorded(by *host, row record.Record) {
 	w.log(by, "RECORD %s version %d: epoch %d, primary %s, set %v", row.Incarnation, row.Version, row.Epoch, row.Primary, row.Sync)
+	if len(row.Sync) > 0 || row.Epoch != w.truth.Epoch {
+		w.promised = w.acknowledged
+	}
 	w.rows, w.truth = append(w.rows, row), row
 	w.strikeAfter(by)
 }
@@ -50,12 +57,44 @@ func (w *world) promoted(s *server) {
 	}
 }
 
+// starts lets a primary go on without commits that it has lost only where nothing could have told it.
+func (w *world) starts(h *host) {
+	left := h.disk.data.wal
+	if h.name != w.truth.Primary || !h.disk.hurt || !h.disk.state.WasPrimary || h.disk.state.Record.Epoch != w.truth.Epoch {
+		return
+	}
+	switch h.disk.hurt = false; {
+	case h.disk.data.unlogged:
+		w.fail(safety, "%s starts as primary with pages that hold changes which its WAL has lost", h.name)
+	case left.contains(w.acknowledged):
+	case len(w.truth.Sync) > 0 || !left.contains(w.promised):
+		w.fail(safety, "%s starts as primary with %d of %d acknowledged positions", h.name, len(left), len(w.acknowledged))
+	default:
+		w.log(h, "goes on without the commits from position %d on, which had one copy", len(left)+1)
+		w.orphans, w.acknowledged = append(w.orphans, w.acknowledged), w.acknowledged[:w.acknowledged.shared(left)]
+	}
+}
+
+// overwrites checks that a clone or a rewind destroys no acknowledged commit that its source lacks.
+func (w *world) overwrites(h *host, source history) {
+	if h.disk.data == nil || h.disk.state.Keep != "" || h.disk.hurt {
+		return
+	}
+	for _, told := range append(w.orphans, w.acknowledged) {
+		if own := told.shared(h.disk.data.wal); !source.contains(told[:own]) {
+			w.fail(safety, "%s destroys its copy of the commit at %d, which the primary lacks", h.name, own)
+		}
+	}
+}
+
 // acknowledge checks promise 2: all that clients were told lies on one line of history.
 func (w *world) acknowledge(s *server, position int) {
 	switch told := s.wal[:position]; {
 	case w.acknowledged.contains(told):
 	case told.contains(w.acknowledged):
-		w.acknowledged, w.lastAcknowledged = told, w.now
+		if w.acknowledged = told; s.host.packetsLost <= w.now { // else few clients would hear of it
+			w.lastAcknowledged = w.now
+		}
 	default:
 		w.fail(safety, "%s acknowledges position %d, but lacks the commit at %d", s.host.name, position, len(w.acknowledged))
 	}
@@ -73,6 +112,9 @@ func (w *world) read(s *server, position int) {
 func (w *world) check() {
 	var able *host
 	for _, h := range w.data {
+		if s := h.server; h.disk.hurt && s != nil && s.receiver != nil && s.unreadable == 0 && s.wal.contains(w.acknowledged) {
+			h.disk.hurt = false
+		}
 		if !h.server.canAcknowledge() {
 			continue
 		}
@@ -107,9 +149,9 @@ func (w *world) check() {
 	}
 }
 
-// lacksCommits excuses a node without a complete copy, as no rule can keep a disk from being lost.
+// lacksCommits excuses a node with a hurt copy or none, as no rule can keep a disk from being lost.
 func (w *world) lacksCommits(h *host) bool {
-	return h.disk.whole() && !h.disk.data.wal.contains(w.acknowledged)
+	return h.disk.whole() && !h.disk.hurt && !h.disk.data.wal.contains(w.acknowledged)
 }
 
 // canAcknowledge reports whether a commit that began now could succeed, given a kind network.
@@ -126,8 +168,8 @@ func (w *world) healthy() bool {
 	}
 	for _, h := range w.hosts {
 		a := h.agent
-		if a == nil || a.report == nil || a.why != "" || h.outdated || a.report.PrimaryLiveness != report.Alive || !h.server.answers() ||
-			!h.disk.state.Record.Equal(w.truth) || w.truth.Member(h.name) && h.server.receiver == nil {
+		if a == nil || a.report == nil || a.why != "" || h.outdated || a.report.PrimaryLiveness != report.Alive || !h.server.answers() || h.server.refuses ||
+			!h.disk.state.Record.Equal(w.truth) || w.truth.Member(h.name) && (h.server.receiver == nil || !a.report.CaughtUp()) {
 			return false
 		}
 	}
@@ -138,6 +180,10 @@ func (w *world) healthy() bool {
 // must then wait for a human.
 func (w *world) beyondRepair() bool {
 	lost := func(name string) bool { return !w.host(name).disk.whole() }
-	return w.truth.SystemID != "" && lost(w.truth.Primary) && w.host(w.truth.Primary).disk.wiped &&
+	primary := w.host(w.truth.Primary)
+	if primary != nil && primary.disk.hurt && primary.disk.state.Unusable != "" && len(w.truth.Sync) == 0 {
+		return true
+	}
+	return w.truth.SystemID != "" && lost(w.truth.Primary) && primary.disk.wiped &&
 		(len(w.truth.Sync) == 0 || slices.ContainsFunc(w.truth.Sync, lost))
 }

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"maps"
 	"slices"
 
 	"pgkeel/agent/internal/model/record"
@@ -46,6 +47,10 @@ type database struct {
 	pages    history
 	standby  bool
 	shutDown bool
+	// unreadable is the number of the first entry that is damaged, or zero.
+	unreadable int
+	// unlogged is set if the pages hold changes that the WAL no longer tells of.
+	unlogged bool
 	// row is the witness's record.
 	row record.Record
 }
@@ -63,6 +68,28 @@ func (d *database) append(entries ...entry) {
 	}
 }
 
+// readable is the WAL that recovery would find.
+func (d *database) readable() history {
+	if d.unreadable != 0 {
+		return d.wal[:d.unreadable-1]
+	}
+	return d.wal
+}
+
+// cutAt drops the WAL after that position.
+func (d *database) cutAt(position int) {
+	d.wal, d.unreadable = slices.Clip(d.wal[:position]), 0
+	d.forks = maps.Clone(d.forks)
+	maps.DeleteFunc(d.forks, func(timeline uint32, _ wal.LSN) bool { return timeline >= d.wal.timeline() })
+}
+
+func (d *database) extent() wal.Extent {
+	return wal.Extent{
+		End:     wal.Position{Timeline: d.wal.timeline(), LSN: lsn(len(d.readable()))},
+		Damaged: d.unreadable != 0 && d.unreadable < len(d.wal),
+	}
+}
+
 func (d *database) log() wal.Log {
 	return wal.Log{Timeline: d.wal.timeline(), Forks: d.forks, Oldest: lsn(d.oldest)}
 }
@@ -70,7 +97,7 @@ func (d *database) log() wal.Log {
 // copy is a standby's data directory with the same WAL.
 func (d *database) copy() *database {
 	log := slices.Clip(d.wal)
-	return &database{systemID: d.systemID, wal: log, forks: d.forks, oldest: len(log) - 1, pages: log, standby: true}
+	return &database{systemID: d.systemID, wal: log, forks: d.forks, oldest: len(log) - 1, pages: log, standby: true, unlogged: d.unlogged}
 }
 
 // whole reports whether the disk holds a copy that its agent would use.

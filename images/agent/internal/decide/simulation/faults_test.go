@@ -29,6 +29,8 @@ var allFaults = []fault{
 	(*world).stallCheckpointer, (*world).stallSenders, (*world).delayWrites, (*world).delayReplies,
 	(*world).recycleWAL, (*world).wipeData, (*world).wipeWitness, (*world).rollBackWitness,
 	(*world).switchOver, (*world).pause, (*world).changeSettings,
+	(*world).damageWAL, (*world).loseWALTail, (*world).rollBackDisk, (*world).loseState, (*world).hangDisk,
+	(*world).refuseLogins, (*world).blockReplay, (*world).promoteByHand, (*world).losePackets, (*world).powerOffAll,
 }
 
 func (w *world) storm(length time.Duration) {
@@ -43,6 +45,10 @@ func (w *world) storm(length time.Duration) {
 	}
 	for range 2 + w.IntN(10) {
 		w.after(w.upTo(length), nil, func() { w.strike(w.host(w.truth.Primary)) })
+	}
+	w.takeSnapshots()
+	for range 3 {
+		w.after(w.upTo(length), nil, w.takeSnapshots)
 	}
 	w.after(length, nil, func() {
 		w.stormy, w.load = false, 0.9
@@ -110,7 +116,7 @@ func (w *world) strikeAfter(writer *host) {
 
 func (w *world) powerOn(h *host) {
 	w.log(h, "boots")
-	h.off, h.frozen, h.config = false, 0, report.State{}
+	h.off, h.frozen, h.diskHung, h.config = false, 0, 0, report.State{}
 	w.startAgent(h)
 }
 
@@ -220,7 +226,7 @@ func (w *world) wipeData(h *host, span time.Duration) {
 	}
 	row := w.witnessRow()
 	others := slices.DeleteFunc(slices.Clone(w.data), func(other *host) bool { return other == h })
-	if slices.ContainsFunc(others, func(other *host) bool { return other.disk.whole() }) &&
+	if slices.ContainsFunc(others, func(other *host) bool { return other.disk.whole() }) && !w.anyHurt() &&
 		(row.Equal(w.truth) || !row.Exists() && w.knowsPrimary(others)) {
 		w.wipe(h, span)
 	}
@@ -235,7 +241,7 @@ func (w *world) wipeWitness(_ *host, span time.Duration) {
 func (w *world) wipe(h *host, span time.Duration) {
 	w.powerOff(h, span)
 	w.log(h, "FAULT: its disk is wiped")
-	h.disk = disk{wiped: true}
+	h.disk, h.snapshots = disk{wiped: true}, nil
 }
 
 func (w *world) knowsPrimary(among []*host) bool {

@@ -22,10 +22,10 @@ type mutant struct {
 
 var mutants = []mutant{
 	{
-		"start forgets the last synchronous setting", safety, "../primary.go",
+		"start forgets the last synchronous setting", safety, "../start.go",
 		`state := v.primaryState()`, `ORIGINAL; if MUTANT { state.Required = nil }`,
 	}, {
-		"start needs the witness", liveness, "../primary.go",
+		"start needs the witness", liveness, "../start.go",
 		`case !v.Informed:`, `case !v.Informed || MUTANT && !v.WitnessAnswers:`,
 	}, {
 		"start admits clients at once", safety, "../primary.go",
@@ -50,8 +50,7 @@ var mutants = []mutant{
 		}; ORIGINAL`,
 	}, {
 		"a promotion keeps the other members in the set", safety, "../failover.go",
-		`return v.commit(rec.Promoting(v.Name, cause),`,
-		`next := rec.Promoting(v.Name, cause); if MUTANT { next.Sync = without(rec.Sync, v.Name) }; return v.commit(next,`,
+		`next := rec.Promoting(v.Name, cause)`, `ORIGINAL; if MUTANT { next.Sync = without(rec.Sync, v.Name) }`,
 	}, {
 		"a read is enough to loosen", safety, "../syncset.go",
 		`next.Sync, state.Required = set, required`,
@@ -76,6 +75,47 @@ var mutants = []mutant{
 		"a node believes any incarnation", safety, "../witness.go",
 		`candidate.Incarnation == incarnation`, `(ORIGINAL || MUTANT)`,
 	},
+
+	{
+		"start waits for no silent member", safety, "../start.go",
+		`case v.hasTold(name):`, `case v.hasTold(name) || MUTANT && !v.answers(name) && v.upToDate():`,
+	},
+	disable("start needs nobody to confirm the record", safety, "../start.go", `!v.upToDate()`),
+	disable("start ignores damaged WAL", safety, "../start.go", `v.WAL.Damaged`),
+	disable("start ignores the position in the record", safety, "../start.go", `end.Compare(rec.Reached) < 0`),
+	disable("start ignores a standby that is ahead", safety, "../start.go", `theirs.Compare(v.goesOnFrom()) > 0`),
+	disable("a standby that was not heard may stream", safety, "../start.go", `!v.endsBy(name, v.goesOnFrom())`),
+	disable("a copy with lost commits is not kept", safety, "../standby.go", `v.holdsWhatThePrimaryLost() && v.mayHoldCommits(v.Report)`),
+	disable("a node that started as a standby is promoted unchecked", safety, "../primary.go", `v.Server.Standby && !v.State.WasPrimary`),
+	disable("a member that has restarted is trusted", safety, "../failover.go", `!member.CaughtUp()`),
+	disable("a member that cannot read its WAL is promoted", safety, "../failover.go", `furthest.Server.ReplayBroken`),
+	disable("a deposed primary with damaged WAL is rewound", safety, "../standby.go", `v.WAL.Damaged`),
+	disable("a standby with damaged WAL is not restarted", liveness, "../standby.go", `server.ReplayBroken && primary.State.Admit`),
+	disable("a primary need not commit", liveness, "../fitness.go", `overdue(w.writableSince, o.Probes.Committed, w.progress)`),
+	disable("a server need not take logins", liveness, "../fitness.go", `overdue(w.upSince, o.Probes.LoggedIn)`),
+	disable("a primary that cannot commit drops its last standby", liveness, "../syncset.go", `!v.Committing`),
+	disable("a query may hold a promotion up", liveness, "../failover.go", `v.Server.ReplayBlocked`),
+	disable("a member that does not replay stays", liveness, "../lag.go", `now.Sub(w.standbys[name].couldTakeOver) >= detection`),
+	disable("a primary that loses packets stays", liveness, "../watch.go", `v.primaryLosesPackets()`),
+	disable("a primary that loses packets drops its last standby", liveness, "../syncset.go", `v.Links[v.Spec.Witness()] >= Shaky`),
+	{
+		"a report need not repeat the nonce", safety, "../evidence.go",
+		`peer.Heard[v.Name] == v.Nonce`, `ORIGINAL || MUTANT`,
+	}, {
+		"a node in an earlier epoch has a veto", liveness, "../failover.go",
+		`v.sameEpoch(peer) && peer.PrimaryLiveness != report.Lost`, `(ORIGINAL || MUTANT && !v.sameEpoch(peer))`,
+	}, {
+		"a standby that is promoted by hand may acknowledge", safety, "../standby.go",
+		`state.Barred = nil`, `ORIGINAL; if MUTANT { state.Required = nil }`,
+	}, {
+		"a node that has lost its state requires nobody", safety, "dirty_test.go",
+		`h.disk.state = report.BlankState()`, `ORIGINAL; if MUTANT { h.disk.state.Required = nil }`,
+	},
+}
+
+// disable makes a condition false.
+func disable(name, kind, file, condition string) mutant {
+	return mutant{name, kind, file, condition, `(ORIGINAL && !MUTANT)`}
 }
 
 // buildMutants compiles this package's tests with all mutants in them. No file of the tree changes.
@@ -115,6 +155,7 @@ func TestSimulationFailsWithoutARule(t *testing.T) {
 	program := buildMutants(t)
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
+			t.Parallel()
 			run := exec.CommandContext(t.Context(), program, "-test.run=Simulation$", fmt.Sprint("-seed=", *firstSeed), fmt.Sprint("-seeds=", *seeds))
 			run.Env = append(os.Environ(), "MUTANT="+m.name)
 			output, err := run.CombinedOutput()

@@ -15,6 +15,11 @@ type server struct {
 	// open is set once recovery has got far enough for sessions.
 	open, promoting, stopping bool
 	recovered                 int
+	// id tells the runs apart, and refuses is set once the postmaster takes no more logins.
+	id      int64
+	refuses bool
+	// blocked is set while a query holds replay up.
+	blocked bool
 
 	// postmaster is what new sessions and senders inherit.
 	postmaster report.State
@@ -51,8 +56,10 @@ func (w *world) startServer(h *host) {
 	if h.server != nil || h.disk.data == nil {
 		return
 	}
+	h.disk.data.cutAt(len(h.disk.data.readable()))
+	w.starts(h)
 	s := &server{
-		process: process{host: h}, database: h.disk.data, w: w,
+		process: process{host: h}, database: h.disk.data, w: w, id: int64(w.unique()),
 		postmaster: h.config, commitsWait: len(h.config.Required) > 0, upstream: h.config.Upstream,
 	}
 	h.server, s.shutDown, h.outdated, h.lowers = s, false, false, false
@@ -74,6 +81,9 @@ func (s *server) work() {
 		return
 	}
 	s.w.after(s.w.upTo(2*s.w.timing.Poll), &s.process, s.work)
+	if s.host.diskHung > s.w.now {
+		return
+	}
 	if s.standby {
 		s.replay()
 		s.receive()
@@ -117,7 +127,7 @@ func (s *server) release() {
 	}
 }
 
-func (s *server) terminateSessions() { s.clients, s.waiting = 0, nil }
+func (s *server) terminateSessions() { s.clients, s.waiting, s.blocked = 0, nil, false }
 
 func (s *server) send() {
 	w := s.w
@@ -134,8 +144,8 @@ func (s *server) send() {
 }
 
 func (s *server) replay() {
-	if s.host.replayStalled <= s.w.now {
-		s.replayed = min(len(s.wal), s.replayed+s.w.IntN(16))
+	if s.host.replayStalled <= s.w.now && !s.blocked {
+		s.replayed = min(len(s.readable()), s.replayed+s.w.IntN(16))
 	}
 	switch replayed := s.wal[:s.replayed]; {
 	case !replayed.contains(s.pages) && !s.pages.contains(replayed):
@@ -149,19 +159,24 @@ func (s *server) replay() {
 		s.open = true
 	}
 	if s.promoting && s.replayDone() {
-		s.standby, s.promoting, s.recovered = false, false, 0
-		s.append(entry{s.w.unique(), s.wal.timeline() + 1})
+		s.leaveRecovery()
 		s.w.promoted(s)
 	}
 }
 
-func (s *server) replayDone() bool { return s.receiver == nil && s.replayed == len(s.wal) }
+func (s *server) leaveRecovery() {
+	s.standby, s.promoting, s.recovered, s.receiver = false, false, 0, nil
+	s.cutAt(s.replayed)
+	s.append(entry{s.w.unique(), s.wal.timeline() + 1})
+}
+
+func (s *server) replayDone() bool { return s.receiver == nil && s.replayed == len(s.readable()) }
 
 func (s *server) receive() {
 	w, r := s.w, s.receiver
 	switch {
 	case s.ended || !s.standby:
-	case s.promoting:
+	case s.promoting, s.unreadable != 0 && s.replayed == len(s.readable()):
 		s.receiver = nil
 	case r == nil:
 		s.connect()
@@ -188,9 +203,11 @@ func (s *server) connect() {
 		return
 	}
 	from := source.server
-	if !from.writable() || !from.wal.contains(s.wal) || len(s.wal) < from.oldest ||
-		slices.ContainsFunc(from.senders, func(other *stream) bool { return other.to.host == s.host }) { // the slot is in use
+	if !from.takesStandby(s) {
 		return
+	}
+	if !from.wal.contains(s.wal) {
+		w.fail(safety, "%s streams from %s, whose WAL differs from position %d on", s.host.name, source.name, s.wal.shared(from.wal)+1)
 	}
 	s.receiver = &stream{
 		from: from, to: s, counts: slices.Contains(from.postmaster.Required, s.host.name),
@@ -198,6 +215,17 @@ func (s *server) connect() {
 	}
 	from.senders = append(from.senders, s.receiver)
 	w.log(s.host, "streams from %s, at position %d of %d", source.name, len(s.wal), len(from.wal))
+}
+
+// takesStandby goes by timeline and position, as PostgreSQL does.
+func (s *server) takesStandby(standby *server) bool {
+	if !s.writable() || s.refuses {
+		return false
+	}
+	_, barred := s.postmaster.Barred[standby.host.name]
+	slotInUse := slices.ContainsFunc(s.senders, func(other *stream) bool { return other.to.host == standby.host })
+	end := len(standby.wal)
+	return !barred && !slotInUse && end >= s.oldest && end <= len(s.wal) && s.wal[end-1].timeline == standby.wal.timeline()
 }
 
 // reload reaches the postmaster, which then tells the others. Each reads the file as it is by then.
@@ -253,7 +281,7 @@ func (s *server) stop() {
 // observe mirrors postgres.Server.Observe. A postmaster heeds its signals before it takes a session.
 func (h *host) observe(newSession bool) report.Server {
 	s, data := h.server, h.disk.data
-	if s.answers() && (!newSession || s.postmasterDue == 0) {
+	if s.answers() && (!newSession || s.postmasterDue == 0 && !s.refuses) {
 		return s.ask()
 	}
 	seen := report.Server{Phase: report.Stopped}
@@ -272,12 +300,13 @@ func (h *host) observe(newSession bool) report.Server {
 
 func (s *server) ask() report.Server {
 	seen := report.Server{
-		Phase: report.Running, SystemID: s.systemID, Standby: s.standby, Log: s.log(), Clients: s.clients,
+		Phase: report.Running, Started: s.id, SystemID: s.systemID, Standby: s.standby, Log: s.log(), Clients: s.clients,
 		Upstream: s.postmaster.Upstream, Required: s.postmaster.Required, Flushed: lsn(len(s.wal)),
 	}
 	if s.standby {
 		seen.Flushed, seen.Replayed = lsn(max(s.received, s.replayed)), lsn(s.replayed)
 		seen.Streaming, seen.ReplayDone = s.receiver != nil, s.replayDone()
+		seen.ReplayBroken, seen.ReplayBlocked = seen.ReplayDone && seen.Replayed < seen.Flushed, s.blocked
 	}
 	if len(s.senders) > 0 {
 		seen.Senders = map[string]report.Sender{}

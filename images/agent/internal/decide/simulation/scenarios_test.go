@@ -8,7 +8,10 @@ import (
 
 // scenarios are chains of faults that chance alone would take millions of seeds to line up. They only
 // choose when to strike: the checks know nothing of them.
-var scenarios = []func(*world){(*world).falseAlarm, (*world).fickleStandby, (*world).onlyCopyLost, (*world).forgottenPromotion}
+var scenarios = []func(*world){
+	(*world).falseAlarm, (*world).fickleStandby, (*world).onlyCopyLost, (*world).forgottenPromotion,
+	(*world).dirtyBlackout, (*world).hurtStandby, (*world).hurtWhileAlone,
+}
 
 // long outlasts anything that the agents do in response to a fault.
 const long = 25 * time.Second
@@ -74,6 +77,52 @@ func (w *world) forgottenPromotion() {
 	w.reconnect(w.witness, primary)
 	w.untilTheRecordChanges()
 	w.cut(winner, w.witness, long/2)
+}
+
+var losses = []fault{(*world).damageWAL, (*world).loseWALTail, (*world).rollBackDisk}
+
+// dirtyBlackout takes the power from all hosts, and some WAL from one.
+func (w *world) dirtyBlackout() {
+	w.takeSnapshots()
+	w.pass(w.upTo(w.timing.Detection))
+	pick(w, losses)(w, pick(w, w.data), w.span())
+	w.powerOffAll(nil, 0)
+}
+
+// hurtStandby has a standby lose WAL that it has confirmed, and then loses the primary, or does not.
+func (w *world) hurtStandby() {
+	standby := w.standbyBut(nil)
+	w.takeSnapshots()
+	w.stallStream(w.standbyBut(standby), w.upTo(w.timing.Detection))
+	w.stallReplay(standby, w.timing.Detection)
+	w.pass(w.upTo(w.timing.Detection))
+	pick(w, losses)(w, standby, w.upTo(time.Second))
+	if w.pass(w.upTo(2 * time.Second)); w.chance(0.8) {
+		w.powerOff(w.host(w.truth.Primary), long)
+	}
+}
+
+// hurtWhileAlone has a primary lose WAL while its sync set is empty, and its standbys are out of reach.
+func (w *world) hurtWhileAlone() {
+	w.takeSnapshots()
+	if w.chance(0.5) {
+		w.switchOver(w.witness, 0)
+	} else {
+		w.stallStream(w.standbyBut(nil), 2*w.timing.Detection)
+	}
+	w.runUntil(long, func() bool { return len(w.truth.Sync) == 0 })
+	primary := w.host(w.truth.Primary)
+	w.stallCheckpointer(primary, long/2)
+	if w.pass(w.upTo(w.timing.Detection)); w.chance(0.5) {
+		w.takeSnapshots()
+	}
+	w.pass(w.upTo(pick(w, []time.Duration{2 * w.timing.Detection, long})))
+	for _, h := range w.hosts {
+		if h != primary && (h != w.witness || w.chance(0.3)) {
+			w.isolate(h, w.upTo(long))
+		}
+	}
+	pick(w, losses)(w, primary, w.upTo(time.Second))
 }
 
 func (w *world) untilTheRecordChanges() {

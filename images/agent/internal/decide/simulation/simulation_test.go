@@ -34,7 +34,7 @@ func (w *world) run() {
 	for _, h := range w.hosts {
 		w.after(w.upTo(time.Second), nil, func() { w.powerOn(h) })
 	}
-	plotted := w.chance(0.3)
+	plotted := w.chance(0.4)
 	if plotted || w.chance(0.9) {
 		w.expect("the first boot does not end", w.healthy)
 	}
@@ -53,26 +53,51 @@ func (w *world) run() {
 		return w.healthy() || w.beyondRepair()
 	})
 	if w.broken == nil && w.healthy() {
-		w.loseOne()
+		pick(w, []func(){w.loseOne, w.loseOne, w.loseOne, w.loseThePrimaryOfALimpingCluster})()
 	}
 }
 
+const forever = time.Hour
+
 // loseOne checks promise 3.
 func (w *world) loseOne() {
-	const forever = time.Hour
 	victim, primary := pick(w, w.hosts), w.host(w.truth.Primary)
 	if w.spec.Strict() && len(w.data) == 2 {
 		victim = w.witness
 	}
-	pick(w, []fault{(*world).powerOff, (*world).isolate, (*world).freeze, (*world).stallStream, func(w *world, h *host, span time.Duration) {
+	pick(w, []fault{(*world).powerOff, (*world).isolate, (*world).freeze, (*world).stallStream, (*world).hangDisk, (*world).losePackets, func(w *world, h *host, span time.Duration) {
 		w.cut(primary, h, span)
 	}})(w, victim, forever)
-	if victim == w.witness && w.chance(0.5) {
+	if victim == w.witness && max(victim.packetsLost, victim.diskHung) <= w.now && w.chance(0.5) {
 		// Losing both at once may leave a fence behind, and only the witness can lift that.
 		w.pass(2 * w.timing.Detection)
 		w.powerOff(primary, w.span())
 	}
-	noticed := w.now + 2*w.timing.Detection
+	w.expectCommits()
+}
+
+// loseThePrimaryOfALimpingCluster checks that a node which is of no use stands in nobody's way.
+func (w *world) loseThePrimaryOfALimpingCluster() {
+	switch standby := w.standbyBut(nil); {
+	case w.spec.Strict():
+		w.loseOne()
+		return
+	case len(w.data) == 2:
+		w.blockReplay(standby, forever)
+	case w.chance(0.5):
+		w.stallReplay(standby, forever)
+	default:
+		w.hangDisk(w.host(w.truth.Primary), forever)
+	}
+	w.expectCommits()
+	w.expect("no standby joins the set", func() bool { return len(w.truth.Sync) > 0 })
+	w.pass(w.timing.Detection)
+	w.powerOff(w.host(w.truth.Primary), forever)
+	w.expectCommits()
+}
+
+func (w *world) expectCommits() {
+	noticed := w.now + w.timing.Stall() + w.timing.Detection
 	w.expect("commits do not resume", func() bool { return w.lastAcknowledged > noticed })
 }
 
@@ -100,7 +125,7 @@ func TestSimulation(t *testing.T) {
 		w := newWorld(seed, nil)
 		w.run()
 		if w.broken != nil {
-			t.Fatalf("\n%s\nseed %d is %s: %s\nreplay it with: go test -C images/agent ./internal/simulation -run 'Simulation$' -v -seeds 1 -seed %[2]d",
+			t.Fatalf("\n%s\nseed %d is %s: %s\nreplay it with: go test -C images/agent ./internal/decide/simulation -run 'Simulation$' -v -seeds 1 -seed %[2]d",
 				traceOf(seed), seed, w.broken.kind, w.broken.what)
 		}
 		promotions += max(w.truth.Epoch, 1) - 1

@@ -14,6 +14,7 @@ type task struct {
 	action  action.Name
 	done    bool
 	barrier wal.LSN
+	extent  *wal.Extent
 	whole   bool
 }
 
@@ -39,6 +40,9 @@ func (a *agent) collectTask() {
 	if t.whole {
 		a.host.disk.state.Rebuilding, a.host.disk.state.Keep, a.host.disk.wiped = false, "", false
 	}
+	if t.extent != nil {
+		a.watch.Inspected(*t.extent)
+	}
 	if t.barrier != 0 {
 		a.watch.BarrierSet(t.barrier)
 	}
@@ -49,7 +53,7 @@ func (a *agent) act(work action.Name) {
 	case action.Reload:
 	case action.Start:
 		a.w.startServer(a.host)
-	case action.TerminateSessions:
+	case action.TerminateSessions, action.UnblockReplay:
 		if s.answers() {
 			s.terminateSessions()
 		}
@@ -72,6 +76,8 @@ func (a *agent) work(t *task, s *server) {
 		})
 	case t.action == action.Clone || t.action == action.Rewind:
 		a.rebuild(t)
+	case t.action == action.InspectWAL:
+		a.w.after(a.w.lag(), &a.process, func() { t.extent, t.done = new(a.host.disk.data.extent()), true })
 	case s == nil:
 		finish()
 	case t.action == action.Halt:
@@ -134,6 +140,7 @@ func (a *agent) rebuild(t *task) {
 	if a.host.server != nil {
 		w.fail(safety, "%s changes the files of a running server", a.host.name)
 	}
+	w.overwrites(a.host, from.wal)
 	copied := from.copy()
 	disk.data = nil
 	a.slowly(t, func() {
@@ -148,6 +155,9 @@ func (a *agent) rebuild(t *task) {
 		if fork := old.wal.shared(from.wal); fork < max(old.oldest, from.oldest) || !old.wal.contains(old.pages) {
 			w.log(a.host, "the rewind fails")
 			return
+		}
+		if old.unlogged {
+			w.fail(safety, "%s is rewound, although its pages hold changes that its WAL has lost", a.host.name)
 		}
 		// The files are newer than the WAL that came with them, so the rest must be streamed.
 		copied.pages = slices.Clip(from.wal)

@@ -82,7 +82,11 @@ func (a *agent) askWitness(change statement, done func(ok bool)) {
 			settle(record.Record{}, false)
 			return
 		}
-		w.after(w.transit(a.host, change != nil), &s.process, func() {
+		delay := w.transit(a.host, change != nil)
+		if change != nil {
+			delay += w.remaining(w.witness.diskHung)
+		}
+		w.after(delay, &s.process, func() {
 			ok := change == nil || change(&s.row)
 			if row := s.row; w.passes(w.witness, a.host) {
 				w.after(w.transit(a.host, change != nil), &a.process, func() { settle(row, ok) })

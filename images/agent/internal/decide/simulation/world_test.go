@@ -50,7 +50,13 @@ type host struct {
 	frozen, replayStalled, streamStalled time.Duration
 	checkpointerStalled, sendersStalled  time.Duration
 	writesDelayed, repliesDelayed        time.Duration
-	cutTo                                [4]time.Duration
+	diskHung, packetsLost                time.Duration
+	// loss is the share of the packets that are lost, from lossBegan on.
+	loss      float64
+	lossBegan time.Duration
+	// snapshots are earlier states of the disk.
+	snapshots []disk
+	cutTo     [4]time.Duration
 }
 
 type disk struct {
@@ -58,6 +64,8 @@ type disk struct {
 	data  *database
 	// wiped is set until the disk holds a copy again.
 	wiped bool
+	// hurt is set from when the disk loses WAL until it has made up for that.
+	hurt bool
 }
 
 // process owns events. They wait while its host is frozen, and are void once it has ended.
@@ -138,8 +146,10 @@ func (w *world) runUntil(limit time.Duration, goal func() bool) bool {
 
 // passes reports whether a packet gets through now.
 func (w *world) passes(from, to *host) bool {
-	return !from.off && !to.off && from.cutTo[to.index] <= w.now
+	return !from.off && !to.off && from.cutTo[to.index] <= w.now && !w.drops(from) && !w.drops(to)
 }
+
+func (w *world) drops(h *host) bool { return h.packetsLost > w.now && w.chance(h.loss) }
 
 // talks reports whether both hosts are awake and hear each other.
 func (w *world) talks(a, b *host) bool {

@@ -23,7 +23,12 @@ func (l *Loop) try(ctx context.Context, step decide.Step) bool {
 		}
 		return false
 	}
-	if !l.retries.allow(step) {
+	// An inspection comes between two starts, and must not make each look like the first.
+	tries := &l.retries
+	if step.Do == action.InspectWAL {
+		tries = &l.inspections
+	}
+	if !tries.allow(step) {
 		return false
 	}
 	err := l.carryOut(ctx, step)
@@ -50,10 +55,15 @@ func (l *Loop) carryOut(ctx context.Context, step decide.Step) error {
 		l.seeding = ""
 	}
 	if step.Store != nil {
-		if err := l.store(*step.Store); err != nil {
+		if err := l.store(step); err != nil {
 			return err
 		}
 	}
+	return l.finish(ctx, step)
+}
+
+// finish does what follows the store.
+func (l *Loop) finish(ctx context.Context, step decide.Step) error {
 	phase := l.Latest().View.Server.Phase
 	if l.unloaded = l.unloaded || step.Do == action.Reload; step.Store != nil || l.unloaded {
 		// A server that is about to be halted need not answer first.
@@ -69,6 +79,8 @@ func (l *Loop) carryOut(ctx context.Context, step decide.Step) error {
 		return l.Server.Start(ctx)
 	case action.TerminateSessions:
 		return l.Server.TerminateSessions(ctx)
+	case action.UnblockReplay:
+		return l.Server.UnblockReplay(ctx)
 	case action.BeginSeeding:
 		l.seeding = "" // a discard that times out may still happen, and answers from before it must not count
 		err := l.Witness.Discard(ctx)
@@ -80,17 +92,6 @@ func (l *Loop) carryOut(ctx context.Context, step decide.Step) error {
 		l.begin(ctx, step.Do)
 		return nil
 	}
-}
-
-func (l *Loop) store(state report.State) error {
-	if err := l.SaveState(state); err != nil {
-		return err
-	}
-	if state.Record.Epoch != l.state.Record.Epoch {
-		l.task.abandonCopy()
-	}
-	l.state = state
-	return nil
 }
 
 // load renders the server's configuration from the state, and has a running server read it.

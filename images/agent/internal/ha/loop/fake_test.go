@@ -72,7 +72,7 @@ func simulate(t *testing.T, self string, test func(*testing.T, *node)) {
 			Nodes: map[string]spec.Node{"pg1": {Kind: "data"}, "pg2": {Kind: "data"}, "witness": {Kind: "witness"}},
 		}}
 		n.loop = New(config, own.State, Parts{
-			Server: n, Data: n, Witness: n, Peers: n, SaveState: n.save, Heartbeat: func() { n.with(func() { n.beats++ }) },
+			Server: n, Prober: prober{n}, Data: n, Witness: n, Peers: n, SaveState: n.save, Heartbeat: func() { n.with(func() { n.beats++ }) },
 			Pace: pace.New(config.Timing().Poll), Problems: problems.NewTracker(),
 		})
 		go n.loop.Run(t.Context())
@@ -193,6 +193,26 @@ func (n *node) Promote(ctx context.Context) error {
 func (n *node) ResumeReplay(ctx context.Context) error      { return n.call(ctx, "resume replay", nothing) }
 func (n *node) TerminateSessions(ctx context.Context) error { return n.call(ctx, "terminate", nothing) }
 func (n *node) SetChecksums(ctx context.Context) error      { return n.call(ctx, "checksums", nothing) }
+
+func (n *node) UnblockReplay(ctx context.Context) error {
+	return n.call(ctx, "unblock replay", nothing)
+}
+
+func (n *node) InspectWAL(ctx context.Context, server report.Server) (wal.Extent, error) {
+	return wal.Extent{End: server.Position()}, n.call(ctx, "inspect", nothing)
+}
+
+// prober's work succeeds unless the test has it fail.
+type prober struct{ *node }
+
+func (p prober) does(work string) (ok bool) {
+	p.with(func() { ok = p.errs[work] == nil })
+	return ok
+}
+
+func (p prober) LogIn(context.Context) bool       { return p.does("probe login") }
+func (p prober) Commit(context.Context) bool      { return p.does("probe commit") }
+func (p prober) Acknowledge(context.Context) bool { return p.does("probe commit") }
 
 func (n *node) Barrier(ctx context.Context, _ []string) (wal.LSN, error) {
 	return 1000, n.call(ctx, "barrier", nothing)

@@ -4,6 +4,7 @@ package loop
 
 import (
 	"context"
+	"crypto/rand"
 	"sync/atomic"
 	"time"
 
@@ -23,13 +24,15 @@ type Loop struct {
 	state   report.State
 	watch   *decide.Watch
 	task    *task
+	saving  *saving
 	seeding string
 	// unloaded is set while the server may not have read what was last rendered.
-	unloaded  bool
-	retries   retries
-	lastFacts string
-	lastWhy   string
+	unloaded             bool
+	retries, inspections retries
+	lastFacts            string
+	lastWhy              string
 
+	probes     probes
 	orders     chan order
 	latest     atomic.Pointer[Snapshot]
 	poolerIdle atomic.Bool
@@ -40,12 +43,13 @@ type Loop struct {
 func New(c spec.Config, state report.State, parts Parts) *Loop {
 	return &Loop{
 		Parts: parts, config: c, digest: c.Digest(),
-		state: state, watch: decide.NewWatch(c.Spec, c.Self), unloaded: true, orders: make(chan order),
+		state: state, watch: decide.NewWatch(c.Spec, c.Self, rand.Text()), unloaded: true, orders: make(chan order),
 	}
 }
 
 // Run works until the context ends.
 func (l *Loop) Run(ctx context.Context) {
+	l.startProbes(ctx)
 	l.Pace.Hurry()
 	for ctx.Err() == nil {
 		if !l.turn(ctx) {
@@ -57,11 +61,12 @@ func (l *Loop) Run(ctx context.Context) {
 // turn takes at most one step, and reports whether to look again at once.
 func (l *Loop) turn(ctx context.Context) bool {
 	l.Heartbeat()
+	l.collectSave(ctx)
 	l.collectTask()
 	view, answers := l.look(ctx)
 	step := decide.Next(view)
 	l.publish(ctx, view, answers, step)
-	return l.takeOrder(ctx, view) || l.try(ctx, step)
+	return l.saving == nil && (l.takeOrder(ctx, view) || l.try(ctx, step))
 }
 
 func (l *Loop) look(ctx context.Context) (decide.View, peer.Answers) {
@@ -81,6 +86,7 @@ func (l *Loop) look(ctx context.Context) (decide.View, peer.Answers) {
 	}
 	return l.watch.View(decide.Observation{
 		Now: time.Now(), State: l.state, Server: server, Peers: reports, Witness: row, PrimaryAnswered: answers.PrimaryAnswered,
+		Probes: l.probes.latest(), Links: answers.Links,
 		Informed: answers.Complete && asked, Busy: l.task.doing(), Seeding: l.seeding, PoolerIdle: l.poolerIdle.Load(),
 		Digest: l.digest, Draining: l.draining.Load(), Repair: l.Data.OrderedRepair(),
 	}), answers
@@ -95,7 +101,9 @@ func (l *Loop) observe(ctx context.Context) report.Server {
 			server, err = l.Server.Observe(ctx, l.state.Rebuilding)
 		}
 	}
-	if err != nil {
+	if err != nil && server.Damaged {
+		return report.Server{Phase: server.Phase, Unreadable: err.Error(), Damaged: true}
+	} else if err != nil {
 		return report.Server{Phase: report.Starting, Unreadable: err.Error()}
 	}
 	return server

@@ -53,6 +53,21 @@ func TestAFenceThatIsNotOnDiskIsNotReported(t *testing.T) {
 	})
 }
 
+func TestTheLoopAnswersWhileTheDiskHangsAndThenFinishesItsStep(t *testing.T) {
+	simulate(t, "pg1", func(t *testing.T, n *node) {
+		n.with(func() { n.slow["save"] = time.Minute })
+		n.promotePeer("pg2")
+		assert.Equal(t, []string{"save"}, n.runFor(30*time.Second))
+		latest := n.loop.Latest()
+		assert.WithinDuration(t, time.Now(), latest.At, time.Second)
+		assert.Equal(t, "pg1", latest.View.State.Record.Primary, "a state counts only once it is on disk")
+		assert.Equal(t, "pg2", latest.View.Routes.Primary)
+
+		assert.Contains(t, n.runFor(time.Minute), "halt")
+		assert.Contains(t, n.runFor(time.Minute), "rewind pg2")
+	})
+}
+
 func TestAFailedReloadHoldsTheFailoverAndIsRepeated(t *testing.T) {
 	simulate(t, "pg2", func(t *testing.T, n *node) {
 		n.fail("reload", errBroken)
@@ -83,7 +98,11 @@ func TestAServerThatCannotBeReadIsLeftAlone(t *testing.T) {
 
 func TestAServerThatKeepsDyingIsStartedLessOftenAndReported(t *testing.T) {
 	simulate(t, "pg1", func(t *testing.T, n *node) {
-		n.with(func() { n.errs["stay up"], n.server.Phase = errBroken, report.Stopped })
+		n.with(func() {
+			standby := n.peers["pg2"]
+			standby.Server.Phase, standby.Server.Streaming = report.Stopped, false
+			n.errs["stay up"], n.server.Phase, n.peers["pg2"] = errBroken, report.Stopped, standby
+		})
 		n.runFor(time.Minute)
 		starts := slices.DeleteFunc(n.runFor(time.Minute), func(call string) bool { return call != "start" })
 		assert.InDelta(t, 12, len(starts), 1, "one in five seconds")

@@ -16,6 +16,7 @@ import (
 // Parts are all that the loop touches.
 type Parts struct {
 	Server  Server
+	Prober  Prober
 	Data    Data
 	Witness Witness
 	Peers   Peers
@@ -42,9 +43,18 @@ type Server interface {
 	Halt(context.Context) error
 	Promote(context.Context) error
 	ResumeReplay(context.Context) error
+	UnblockReplay(context.Context) error
 	TerminateSessions(context.Context) error
+	InspectWAL(context.Context, report.Server) (wal.Extent, error)
 	Barrier(ctx context.Context, required []string) (wal.LSN, error)
 	SetChecksums(context.Context) error
+}
+
+// Prober has that server do a client's work. postgres.Prober describes the methods.
+type Prober interface {
+	LogIn(context.Context) bool
+	Commit(context.Context) bool
+	Acknowledge(context.Context) bool
 }
 
 // Data is the stopped server's data directory. datadir.Directory describes the methods.

@@ -50,7 +50,7 @@ func (l *Loop) publish(ctx context.Context, view decide.View, answers peer.Answe
 
 	server := view.Server
 	facts := fmt.Sprint(view.State, view.PrimaryLiveness, view.PoolerIdle, view.Seeding, view.Busy, view.Routes,
-		server.Phase, server.Standby, server.Streaming, server.PendingRestart)
+		view.Nonce, view.Heard, view.Asking, view.Crashed, view.Unacknowledged, server.Phase, server.Standby, server.Streaming, server.PendingRestart)
 	if facts != l.lastFacts {
 		l.lastFacts = facts
 		l.Pace.Hurry()

@@ -6,6 +6,7 @@ import (
 	"log"
 	"time"
 
+	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/wal"
@@ -15,12 +16,15 @@ import (
 // answering peers and following the record.
 type task struct {
 	action action.Name
+	// seen is the server as it was when the task began.
+	seen   report.Server
 	cancel context.CancelFunc
 	done   chan struct{}
 
 	// These are set when done is closed.
 	err     error
 	barrier wal.LSN
+	extent  wal.Extent
 	// complete is set if the task leaves a complete copy of the data behind.
 	complete bool
 }
@@ -44,7 +48,7 @@ func (l *Loop) begin(ctx context.Context, work action.Name) {
 		l.task.cancel()
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	t := &task{action: work, cancel: cancel, done: make(chan struct{})}
+	t := &task{action: work, seen: l.Latest().View.Server, cancel: cancel, done: make(chan struct{})}
 	l.task = t
 	go func(state report.State, began time.Time) {
 		defer cancel()
@@ -66,6 +70,9 @@ func (l *Loop) perform(ctx context.Context, t *task, state report.State) (err er
 		return l.Server.Promote(ctx)
 	case action.Barrier:
 		t.barrier, err = l.Server.Barrier(ctx, state.Required)
+		return err
+	case action.InspectWAL:
+		t.extent, err = l.Server.InspectWAL(ctx, t.seen)
 		return err
 	case action.Checksum:
 		return l.Server.SetChecksums(ctx)
@@ -98,10 +105,10 @@ func (l *Loop) collectTask() {
 	default:
 		return
 	}
-	if t.complete {
+	if t.complete && l.state.Rebuilding {
 		state := l.state
 		state.Rebuilding, state.Keep = false, ""
-		if err := l.store(state); err != nil {
+		if err := l.store(decide.Step{Store: &state}); err != nil {
 			l.Problems.Note(stepWork, err)
 			return
 		}
@@ -111,5 +118,7 @@ func (l *Loop) collectTask() {
 		l.Problems.Note(stepWork, fmt.Errorf("%s: %w", t.action, t.err))
 	} else if t.action == action.Barrier {
 		l.watch.BarrierSet(t.barrier)
+	} else if t.action == action.InspectWAL {
+		l.watch.Inspected(t.extent)
 	}
 }

@@ -21,13 +21,15 @@ import (
 	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/service/postgres"
 )
 
 // Answers is what a Poller has gathered.
 type Answers struct {
 	Statuses map[string]decide.Heard[report.NodeStatus]
-	// PrimaryAnswered is when a node's PostgreSQL last answered as a primary while its agent was down.
+	// PrimaryAnswered is when a node's PostgreSQL last committed while its agent was down.
 	PrimaryAnswered map[string]time.Time
+	Links           map[string]decide.Link
 	// Complete is set once every peer has answered or failed to.
 	Complete bool
 }
@@ -37,6 +39,7 @@ type Poller struct {
 	config spec.Config
 	pace   *pace.Pace
 	client *http.Client
+	links  map[string]*link
 
 	mu      sync.Mutex
 	answers Answers
@@ -47,8 +50,12 @@ type Poller struct {
 func NewPoller(c spec.Config, pace *pace.Pace) *Poller {
 	mutual, _ := c.TLS() // checked when the configuration was parsed
 	timeout := c.Timing().Detection
+	links := map[string]*link{}
+	for name := range c.Nodes {
+		links[name] = &link{address: address(c, name), round: max(c.Timing().Probe(), time.Second), suspected: make(chan struct{}, 1)}
+	}
 	return &Poller{
-		config: c, pace: pace, asked: map[string]time.Time{},
+		config: c, pace: pace, links: links, asked: map[string]time.Time{},
 		answers: Answers{Statuses: map[string]decide.Heard[report.NodeStatus]{}, PrimaryAnswered: map[string]time.Time{}},
 		client: &http.Client{Timeout: timeout, Transport: &http.Transport{
 			TLSClientConfig: mutual, TLSHandshakeTimeout: timeout, IdleConnTimeout: 30 * time.Second,
@@ -59,14 +66,19 @@ func NewPoller(c spec.Config, pace *pace.Pace) *Poller {
 
 // Answers returns a copy of the latest.
 func (p *Poller) Answers() Answers {
+	links := make(map[string]decide.Link, len(p.links))
+	for name, link := range p.links {
+		links[name] = link.judged()
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return Answers{maps.Clone(p.answers.Statuses), maps.Clone(p.answers.PrimaryAnswered), len(p.asked) == len(p.config.Nodes)-1}
+	return Answers{maps.Clone(p.answers.Statuses), maps.Clone(p.answers.PrimaryAnswered), links, len(p.asked) == len(p.config.Nodes)-1}
 }
 
 // Run polls until the context ends.
 func (p *Poller) Run(ctx context.Context) {
 	p.eachPeer(func(name string) { p.poll(ctx, name) })
+	p.eachPeer(func(name string) { p.links[name].run(ctx) })
 }
 
 // Wake tells the peers that something has changed, without waiting for them.
@@ -99,7 +111,9 @@ func (p *Poller) poll(ctx context.Context, name string) {
 		go func(sent time.Time) {
 			defer open.Add(-1)
 			var status report.NodeStatus
+			slow := time.AfterFunc(slowAnswer, p.links[name].suspect)
 			err := p.call(ctx, http.MethodGet, name, "bulletin", &status)
+			slow.Stop()
 			p.note(name, sent, status, err)
 			if errors.Is(err, syscall.ECONNREFUSED) && open.Load() == 1 {
 				p.askDatabase(ctx, name, database)
@@ -122,11 +136,13 @@ func (p *Poller) note(name string, sent time.Time, status report.NodeStatus, err
 
 // askDatabase keeps a stopped agent from costing a healthy primary its role.
 func (p *Poller) askDatabase(ctx context.Context, name string, database *session.Session) {
-	var primary bool
+	var committed bool
 	err := database.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		return conn.QueryRow(ctx, `SELECT NOT pg_is_in_recovery()`).Scan(&primary)
+		result, err := conn.Exec(ctx, postgres.CommitProbe+` WHERE NOT pg_is_in_recovery()`)
+		committed = result.RowsAffected() > 0
+		return err
 	})
-	if err == nil && primary {
+	if err == nil && committed {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.answers.PrimaryAnswered[name] = time.Now()

@@ -57,7 +57,8 @@ func (r *Router) Route(ctx context.Context) {
 		}
 
 		// systemd restarts a pooler sooner than the address could move.
-		healthy := !routes.Unhealthy && time.Since(worked) < r.config.Timing().Detection
+		// A loop that hangs would not tell of a failover.
+		healthy := !routes.Unhealthy && max(time.Since(worked), time.Since(r.loop.Latest().At)) < r.config.Timing().Detection
 		if healthy {
 			r.Health.MarkHealthy(r.config.Timing().DeadConnection())
 		} else {

@@ -16,6 +16,10 @@ const (
 	Promote Name = "promote"
 	// Barrier notes a position after which every commit has waited for a required standby.
 	Barrier Name = "mark"
+	// InspectWAL reads the WAL on disk to its end.
+	InspectWAL Name = "inspect WAL"
+	// UnblockReplay ends the queries that a standby's replay waits for.
+	UnblockReplay Name = "unblock replay"
 	// TerminateSessions ends the sessions of clients.
 	TerminateSessions Name = "dismiss"
 	Rewind            Name = "rewind"

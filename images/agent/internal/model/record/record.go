@@ -5,6 +5,8 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+
+	"pgkeel/agent/internal/model/wal"
 )
 
 // Record is the authority on roles. Its zero value means "no record".
@@ -33,6 +35,9 @@ type Record struct {
 	Cause Cause `json:"cause,omitempty"`
 	// Forced is the epoch of the last forced promotion. Copies from before it are cloned again.
 	Forced uint64 `json:"forced,omitempty"`
+	// Reached is the end of the primary's WAL when it last wrote the record. A disk with less has lost some.
+	// Agents of the first release drop it, so it is no part of the record's identity, and may be zero.
+	Reached wal.Position `json:"reached,omitzero"`
 }
 
 // Cause is a reason for a promotion.
@@ -51,7 +56,7 @@ func (r Record) Exists() bool { return r.Version > 0 }
 // Equal reports whether two records say the same.
 func (r Record) Equal(other Record) bool {
 	sameSet := slices.Equal(r.Sync, other.Sync)
-	r.Sync, other.Sync = nil, nil
+	r.Sync, other.Sync, r.Reached = nil, nil, other.Reached
 	return sameSet && reflect.DeepEqual(r, other)
 }
 
@@ -80,7 +85,7 @@ func (r Record) Next() Record {
 func (r Record) Promoting(name string, cause Cause) Record {
 	r = r.Next()
 	r.Epoch++
-	r.Primary, r.Cause, r.Sync, r.SwitchoverTo = name, cause, nil, ""
+	r.Primary, r.Cause, r.Sync, r.SwitchoverTo, r.Reached = name, cause, nil, "", wal.Position{}
 	if cause == Force {
 		r.Forced = r.Epoch
 	}

@@ -36,7 +36,17 @@ type State struct {
 	Rewound wal.Position `json:"rewound,omitzero"`
 	// Lineage is the record's Forced that the data descends from.
 	Lineage uint64 `json:"lineage,omitempty"`
+	// Unusable says why the data must not serve as the primary's, in words that follow the node's name.
+	Unusable string `json:"unusable,omitempty"`
+	// Barred are the standbys that may not stream until they show that their WAL ends by that position,
+	// from which this primary went on without having heard from them.
+	Barred map[string]wal.Position `json:"barred,omitempty"`
+	// CaughtUp is the Started of the standby's last run that was shown to lack nothing that it once confirmed.
+	CaughtUp int64 `json:"caught_up,omitempty"`
 }
+
+// BlankState is that of a node which has none on disk. Its server may still run, and must acknowledge nothing.
+func BlankState() State { return State{Required: []string{Nobody}} }
 
 // Fenced reports whether the fence holds. Only a higher version of the record lifts it.
 func (s State) Fenced() bool { return s.Fence != 0 && s.Fence == s.Record.Version }
@@ -55,6 +65,10 @@ const (
 type Server struct {
 	// Unreadable says why the look failed. The other fields then mean nothing.
 	Unreadable string `json:"unreadable,omitempty"`
+	// Damaged is set with Unreadable if the data directory is to blame.
+	Damaged bool `json:"damaged,omitempty"`
+	// Started tells one run of the server from another.
+	Started int64 `json:"started,omitempty"`
 	// SystemID is empty when the node has no data.
 	SystemID string `json:"system_id,omitempty"`
 	Phase    Phase  `json:"phase"`
@@ -80,9 +94,13 @@ type Server struct {
 
 	Streaming bool `json:"streaming,omitempty"`
 	// ReplayDone is set on a standby that has no WAL receiver and has nothing left to replay.
-	ReplayDone bool              `json:"drained,omitempty"`
-	Senders    map[string]Sender `json:"senders,omitempty"`
-	Clients    int               `json:"clients,omitempty"`
+	ReplayDone bool `json:"drained,omitempty"`
+	// ReplayBroken is set with it if the standby has flushed WAL that it cannot read.
+	ReplayBroken bool `json:"replay_broken,omitempty"`
+	// ReplayBlocked is set while replay waits for a query.
+	ReplayBlocked bool              `json:"replay_blocked,omitempty"`
+	Senders       map[string]Sender `json:"senders,omitempty"`
+	Clients       int               `json:"clients,omitempty"`
 	// RepmgrPaused is set by `repmgr service pause`.
 	RepmgrPaused bool `json:"repmgr_paused,omitempty"`
 }
@@ -118,6 +136,15 @@ const (
 	Lost    Liveness = "lost"
 )
 
+// Work is what a server does to show that it is fit.
+type Work string
+
+// Every server takes logins, and a primary also commits.
+const (
+	Login  Work = "login"
+	Commit Work = "commit"
+)
+
 // Report is what an agent tells its peers.
 type Report struct {
 	State           State    `json:"state"`
@@ -129,8 +156,20 @@ type Report struct {
 	Draining bool `json:"draining,omitempty"`
 	// Repair is the RepairPages, Clone or Reinitialize that an operator has asked for, until it is carried out.
 	Repair action.Name `json:"repair,omitempty"`
-	// Crashed is set by a primary whose server has just died, so that nobody waits for a timer.
+	// Crashed is set by a primary whose server has just died or has stalled, so that nobody waits for a timer.
 	Crashed bool `json:"crashed,omitempty"`
+	// StalledAt names the work that the server has failed to do for too long.
+	StalledAt Work `json:"stalled_at,omitempty"`
+	// Unacknowledged is set by a primary whose own commits have not got through lately.
+	Unacknowledged bool `json:"unacknowledged,omitempty"`
+	// Nonce changes whenever the agent or its server starts, and when that stops. Agents of the first release have none.
+	Nonce string `json:"nonce,omitempty"`
+	// Heard has the peers' nonces, as the agent knew them before it looked at its server. It orders events without a clock.
+	Heard map[string]string `json:"heard,omitempty"`
+	// Asking is set by a stopped primary that needs the standbys' WAL before it starts.
+	Asking bool `json:"asking,omitempty"`
+	// WAL is the result of an InspectWAL that began after the primary's nonce last changed.
+	WAL *wal.Extent `json:"wal,omitempty"`
 	// Seeding is the incarnation that the witness is about to start.
 	Seeding string `json:"seeding,omitempty"`
 	// PoolerIdle is set while the node's pooler holds its clients and has no transaction open.
@@ -142,6 +181,15 @@ type Report struct {
 // HasCompleteCopy reports whether the node has a complete copy of the recorded cluster.
 func (r Report) HasCompleteCopy() bool {
 	return r.Server.SystemID != "" && r.Server.SystemID == r.State.Record.SystemID && !r.State.Rebuilding
+}
+
+// GivesEvidence is false for an agent of the first release, whose word has to do during a roll.
+func (r Report) GivesEvidence() bool { return r.Nonce != "" }
+
+// CaughtUp reports whether a standby is known to hold all that it has ever confirmed. A restart
+// hides what the disk has lost, so each run of the server has to show that anew.
+func (r Report) CaughtUp() bool {
+	return !r.GivesEvidence() || r.Server.Phase == Running && r.State.CaughtUp == r.Server.Started
 }
 
 // FencedAndReplayed reports whether the node's position is final for this version of the record. However old

@@ -22,5 +22,11 @@ func (s Spec) Timing() Timing { return profiles[s.Failover.Profile] }
 // Request bounds one exchange with a server that should answer at once.
 func (t Timing) Request() time.Duration { return max(t.Detection/2, time.Second) }
 
+// Probe is how often the agent has its server take a login and a commit.
+func (t Timing) Probe() time.Duration { return t.Detection / 3 }
+
+// Stall is how long a server may fail at that. No profile makes it short, since a sound disk can be slow for seconds.
+func (t Timing) Stall() time.Duration { return max(3*t.Detection, 9*time.Second) }
+
 // DeadConnection is when TCP and replication give up. It only tidies up after the agent has acted.
 func (t Timing) DeadConnection() time.Duration { return max(2*t.Detection, 5*time.Second) }

@@ -40,6 +40,16 @@ func (p Position) Compare(other Position) int {
 	return cmp.Or(cmp.Compare(p.Timeline, other.Timeline), cmp.Compare(p.LSN, other.LSN))
 }
 
+func (p Position) String() string { return fmt.Sprintf("%s on timeline %d", p.LSN, p.Timeline) }
+
+// Extent is what reading the WAL on a disk has shown.
+type Extent struct {
+	// End is how far it can be read. That includes the first pages of a record whose rest is missing.
+	End Position `json:"end"`
+	// Damaged is set if what follows End shows that there once was more.
+	Damaged bool `json:"damaged,omitempty"`
+}
+
 // Log describes the WAL that a server holds.
 type Log struct {
 	Timeline uint32 `json:"timeline"`

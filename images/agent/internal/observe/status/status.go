@@ -155,6 +155,8 @@ func state(v decide.View, role string, b report.NodeStatus, sender report.Sender
 		return busyStates[b.Busy]
 	case server.Unreadable != "":
 		return "unreadable"
+	case b.StalledAt != "":
+		return "stalled"
 	case server.Phase != report.Running:
 		return string(server.Phase)
 	case role == "witness" && !v.WitnessAnswers:
@@ -184,7 +186,8 @@ func state(v decide.View, role string, b report.NodeStatus, sender report.Sender
 
 func acknowledges(primary report.NodeStatus) bool {
 	required := primary.Server.Required
-	return len(required) == 0 || slices.ContainsFunc(required, func(name string) bool { return primary.Server.Senders[name].Streaming })
+	streams := func(name string) bool { return primary.Server.Senders[name].Streaming }
+	return !primary.Unacknowledged && (len(required) == 0 || slices.ContainsFunc(required, streams))
 }
 
 func nodeProblems(node Node, b report.NodeStatus, digest string) []string {

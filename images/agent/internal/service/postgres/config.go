@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"pgkeel/agent/internal/host/conf"
 	"pgkeel/agent/internal/host/paths"
@@ -51,6 +52,10 @@ func settings(c spec.Config, state report.State) conf.Settings {
 	} else if !c.IsWitness() {
 		// A fenced standby must drain its WAL now, whatever queries run on it.
 		all["max_standby_streaming_delay"], all["max_standby_archive_delay"] = 0, 0
+	}
+	if state.Record.SwitchoverTo != "" && state.WasPrimary {
+		// A clean stop waits this long for a standby that has died.
+		all["wal_sender_timeout"] = max(c.Timing().Detection, 2*time.Second).Milliseconds()
 	}
 	if state.Rebuilding {
 		// The crash recovery before a rewind must not recycle the WAL that the rewind reads.
@@ -153,19 +158,24 @@ func parseRequired(setting string) []string {
 }
 
 // hba lets pgkeel's roles in from the nodes alone, and clients only while they are admitted.
-func hba(c spec.Config, admit bool) string {
+func hba(c spec.Config, state report.State) string {
 	var text strings.Builder
 	rule := func(database, user, from, method string) {
 		fmt.Fprintf(&text, "hostssl %s %s %s %s\n", database, user, from, method)
 	}
 	text.WriteString(conf.Header + "local all postgres peer\nlocal replication postgres peer\n")
 	fmt.Fprintf(&text, "local %s %s peer\n", session.Database, spec.MonitorRole)
+	for _, name := range c.DataNodes() {
+		if _, barred := state.Barred[name]; barred {
+			rule("replication", "all", c.Nodes[name].Address+"/32", "reject")
+		}
+	}
 	for _, from := range c.NodeNetworks() {
 		rule("all,replication", spec.RepmgrRole, from, "scram-sha-256")
 		rule(session.Database, spec.PoolerRole, from, "scram-sha-256")
 	}
 	rule("all", strings.Join(spec.OwnRoles, ","), "all", "reject")
-	if admit {
+	if state.Admit {
 		for _, from := range slices.Concat(c.NodeNetworks(), c.AllowedCIDRs) {
 			rule("all", "all", from, "scram-sha-256")
 		}

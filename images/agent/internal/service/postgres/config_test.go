@@ -49,8 +49,8 @@ func TestRoleSettingsAreReadBackAsWritten(t *testing.T) {
 
 func TestClientsGetInOnlyWhenAdmitted(t *testing.T) {
 	c := testConfig("pg1", nil)
-	assert.Contains(t, hba(c, true), "hostssl all all 192.0.2.0/24 scram-sha-256\n")
-	assert.NotContains(t, hba(c, false), "all all")
+	assert.Contains(t, hba(c, report.State{Admit: true}), "hostssl all all 192.0.2.0/24 scram-sha-256\n")
+	assert.NotContains(t, hba(c, report.State{}), "all all")
 }
 
 func TestATrialOfSettingsArchivesNothing(t *testing.T) {

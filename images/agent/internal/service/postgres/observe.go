@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -38,7 +39,9 @@ const observation = `
 			FROM pg_stat_replication WHERE usename = 'repmgr' AND application_name = ANY ($1::text[])),
 		(SELECT count(*) ` + clients + `),
 		coalesce(repmgr.repmgrd_is_paused(), false),
-		current_setting('data_checksums')::boolean`
+		current_setting('data_checksums')::boolean,
+		(extract(epoch FROM pg_postmaster_start_time()) * 1e6)::bigint,
+		` + replayIsBlocked
 
 var errOldSession = errors.New("the session is older than the configuration")
 
@@ -53,7 +56,9 @@ func (s *Server) Observe(ctx context.Context, rebuilding bool) (report.Server, e
 		return s.inspect(ctx, rebuilding)
 	}
 	server.PendingRestart, server.LowersLimit = s.pending.settings, s.pending.lowersLimit
-	server.Log, err = ReadWAL(paths.Data + "/pg_wal")
+	if server.Log, err = ReadWAL(walDirectory); err == nil {
+		server.ReplayBroken, err = replayIsBroken(ctx, server)
+	}
 	return server, errors.Join(err, s.floor.follow(ctx, server.Standby))
 }
 
@@ -64,7 +69,8 @@ func (s *Server) ask(ctx context.Context) (report.Server, error) {
 		var conninfo, required string
 		err := conn.QueryRow(ctx, observation, s.config.DataNodes()).Scan(
 			&old, &server.SystemID, &server.Standby, &conninfo, &required, &server.Streaming, &server.ReplayDone,
-			&server.Flushed, &server.Replayed, &server.Senders, &server.Clients, &server.RepmgrPaused, &server.Checksums)
+			&server.Flushed, &server.Replayed, &server.Senders, &server.Clients, &server.RepmgrPaused, &server.Checksums,
+			&server.Started, &server.ReplayBlocked)
 		// Only a session that began after a reload proves that every process was told of it.
 		if err == nil && old {
 			return errOldSession
@@ -86,9 +92,18 @@ func (s *Server) inspect(ctx context.Context, rebuilding bool) (report.Server, e
 	if _, err := os.Stat(paths.Data); errors.Is(err, os.ErrNotExist) || rebuilding {
 		return server, nil
 	}
+	err := s.readFiles(ctx, &server)
+	server.Damaged = errors.As(err, new(damage))
+	return server, err
+}
+
+// damage is an error that the data directory is to blame for, and that a clone would cure.
+type damage struct{ error }
+
+func (s *Server) readFiles(ctx context.Context, server *report.Server) error {
 	control, err := readControl(ctx)
 	if err != nil {
-		return server, err
+		return err
 	}
 	_, err = os.Stat(paths.Data + "/standby.signal")
 	server.SystemID, server.Standby = control["Database system identifier"], err == nil
@@ -98,18 +113,20 @@ func (s *Server) inspect(ctx context.Context, rebuilding bool) (report.Server, e
 
 	checkpoint, err := wal.ParseLSN(control["Latest checkpoint location"])
 	if err != nil {
-		return server, err
+		return err
 	}
 	reached, err := wal.ParseLSN(control["Minimum recovery ending location"])
 	if err != nil {
-		return server, err
+		return err
 	}
 	server.Flushed, server.Replayed = max(checkpoint, reached), max(checkpoint, reached)
 	if control["Database cluster state"] == "shut down" {
 		server.ShutdownAt = checkpoint
 	}
-	server.Log, err = ReadWAL(paths.Data + "/pg_wal")
-	return server, err
+	if server.Log, err = ReadWAL(walDirectory); err != nil && server.Phase == report.Stopped {
+		return damage{err}
+	}
+	return err
 }
 
 // readControl also keeps an image of another major version away from the data.
@@ -117,9 +134,16 @@ func readControl(ctx context.Context) (map[string]string, error) {
 	if err := checkMajorVersion(); err != nil {
 		return nil, err
 	}
+	const controlSize = 8192
+	if content, err := os.ReadFile(paths.Data + "/global/pg_control"); err != nil || len(content) < controlSize {
+		return nil, damage{errors.Join(errors.New("global/pg_control is missing or short"), err)}
+	}
 	output, err := program.Run(ctx, "pg_controldata", paths.Data)
 	if err != nil {
 		return nil, err
+	}
+	if strings.Contains(output, "CRC checksum does not match") {
+		return nil, damage{errors.New("global/pg_control fails its checksum")}
 	}
 	control := map[string]string{}
 	for line := range strings.Lines(output) {
@@ -131,15 +155,16 @@ func readControl(ctx context.Context) (map[string]string, error) {
 
 func checkMajorVersion() error {
 	stored, err := os.ReadFile(paths.Data + "/PG_VERSION")
-	if err != nil {
-		return fmt.Errorf("%s is not a complete data directory, and pgkeel will not overwrite it: %w", paths.Data, err)
+	data := strings.TrimSpace(string(stored))
+	if _, notNumber := strconv.Atoi(data); err != nil || notNumber != nil {
+		return damage{errors.New("PG_VERSION is missing or names no version")}
 	}
 	home, err := filepath.EvalSymlinks(filepath.Dir(paths.PostgreSQL))
 	if err != nil {
 		return err
 	}
 	installed := filepath.Base(home)
-	if data := strings.TrimSpace(string(stored)); data != installed {
+	if data != installed {
 		return fmt.Errorf("the data is from PostgreSQL %s, and this image has %s: use an image with %s", data, installed, data)
 	}
 	return nil

@@ -67,7 +67,7 @@ func (s *Server) Render(state report.State) (changed bool, err error) {
 	s.floored = s.floor.raise(s.rendered)
 	written, err := conf.Files{
 		configFile: s.rendered.String(),
-		hbaFile:    hba(s.config, state.Admit),
+		hbaFile:    hba(s.config, state),
 	}.Write()
 	return changed || written, err
 }
@@ -155,6 +155,20 @@ func (s *Server) ResumeReplay(ctx context.Context) error {
 	return s.main.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		// Replay that already waits for a lock does not read the fence's settings.
 		_, err := conn.Exec(ctx, EndDump+`; `+Unpause)
+		return err
+	})
+}
+
+// replayIsBlocked is true while the startup process waits for a query.
+const replayIsBlocked = `EXISTS (SELECT FROM pg_stat_get_activity(NULL) WHERE backend_type = 'startup'
+	AND (wait_event_type IN ('Lock', 'BufferPin') OR wait_event LIKE 'RecoveryConflict%'))`
+
+// UnblockReplay ends every transaction, since PostgreSQL does not tell which one a snapshot or a pin belongs to.
+func (s *Server) UnblockReplay(ctx context.Context) error {
+	return s.main.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, `
+			SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+			WHERE backend_type = 'client backend' AND pid <> pg_backend_pid() AND state <> 'idle' AND `+replayIsBlocked)
 		return err
 	})
 }
