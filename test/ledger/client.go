@@ -6,6 +6,7 @@ import (
 	"net"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -21,31 +22,62 @@ const (
 
 // client keeps one connection, and makes a new one after any error.
 type client struct {
-	uri  string
-	conn *connection
+	uri string
+	// configure adapts the connections. Without it they send no cancel request.
+	configure func(*pgx.ConnConfig)
+	conn      *connection
 }
 
-func (c *client) exec(statement string) (outcome, error) {
-	if c.conn == nil {
-		ctx, cancel := context.WithTimeout(context.Background(), Deadline)
-		defer cancel()
-		var err error
-		if c.conn, err = connect(ctx, c.uri); err != nil {
-			return failed, err
-		}
+func (c *client) ensureConnected() (err error) {
+	if c.conn != nil {
+		return nil
 	}
-
 	ctx, cancel := context.WithTimeout(context.Background(), Deadline)
 	defer cancel()
-	_, err := c.conn.Exec(ctx, statement)
-	if err == nil {
-		return acknowledged, nil
+	if c.configure == nil {
+		c.conn, err = connect(ctx, c.uri)
+	} else {
+		c.conn, err = connectWith(ctx, c.uri, c.configure)
 	}
-	c.disconnect()
-	if isRefusal(err) {
+	return err
+}
+
+func (c *client) exec(statement string) (outcome, error) { return c.execWithin(Deadline, statement) }
+
+// execWithin gives each statement that time. Only the last may commit.
+func (c *client) execWithin(limit time.Duration, statements ...string) (outcome, error) {
+	if err := c.ensureConnected(); err != nil {
 		return failed, err
 	}
-	return unknown, err
+	for i, statement := range statements {
+		ctx, cancel := context.WithTimeout(context.Background(), limit)
+		_, err := c.conn.Exec(ctx, statement)
+		cancel()
+		if err == nil {
+			continue
+		}
+		c.disconnect()
+		if isRefusal(err) || i < len(statements)-1 {
+			return failed, err
+		}
+		return unknown, err
+	}
+	return acknowledged, nil
+}
+
+// query returns no rows after an error.
+func (c *client) query(sql string) []int64 {
+	if c.ensureConnected() != nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), Deadline)
+	defer cancel()
+	rows, _ := c.conn.Query(ctx, sql) // CollectRows returns the error
+	numbers, err := pgx.CollectRows(rows, pgx.RowTo[int64])
+	if err != nil {
+		c.disconnect()
+	}
+	return numbers
 }
 
 func (c *client) disconnect() {
@@ -55,7 +87,7 @@ func (c *client) disconnect() {
 	}
 }
 
-// isRefusal leaves out lost connections (08) and shutdowns (57), which can follow the commit.
+// isRefusal leaves out lost connections (08) and shutdowns and cancels (57), which can follow the commit.
 func isRefusal(err error) bool {
 	answer, ok := errors.AsType[*pgconn.PgError](err)
 	return ok && answer.Severity == "ERROR" && !strings.HasPrefix(answer.Code, "08") && !strings.HasPrefix(answer.Code, "57")
@@ -63,26 +95,31 @@ func isRefusal(err error) bool {
 
 type connection struct{ *pgx.Conn }
 
-// connect returns a connection that cannot send a cancel request. pgx sends one whenever a deadline
-// passes, and PostgreSQL answers a commit that is cancelled while it waits for the standby with success.
+// connect returns a connection that cannot send a cancel request, as pgx does whenever a deadline passes.
+// The ledger also measures clusters that answer a cancelled commit with success.
 func connect(ctx context.Context, uri string) (*connection, error) {
+	// A cancel request needs a second connection.
+	var established atomic.Bool
+	defer established.Store(true)
+	return connectWith(ctx, uri, func(config *pgx.ConnConfig) {
+		dial := config.DialFunc
+		config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+			if established.Load() {
+				return nil, errors.New("this client sends no cancel requests")
+			}
+			return dial(ctx, network, address)
+		}
+	})
+}
+
+func connectWith(ctx context.Context, uri string, configure func(*pgx.ConnConfig)) (*connection, error) {
 	config, err := pgx.ParseConfig(uri)
 	if err != nil {
 		return nil, err
 	}
 	config.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol
-
-	// A cancel request needs a second connection.
-	var established atomic.Bool
-	dial := config.DialFunc
-	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
-		if established.Load() {
-			return nil, errors.New("the ledger sends no cancel requests")
-		}
-		return dial(ctx, network, address)
-	}
+	configure(config)
 	conn, err := pgx.ConnectConfig(ctx, config)
-	established.Store(true)
 	if err != nil {
 		return nil, err
 	}

@@ -58,6 +58,7 @@ type Ledger struct {
 	report           Report
 	lastAcknowledged time.Time
 	sessions         []*session
+	demands          *demands
 }
 
 // Start makes a table of its own and returns once rows are being acknowledged.
@@ -112,6 +113,9 @@ func (l *Ledger) Stop() Report {
 	for _, session := range l.sessions {
 		session.stop()
 	}
+	if l.demands != nil {
+		l.demands.stop()
+	}
 	return l.Report()
 }
 
@@ -123,6 +127,10 @@ type Findings struct {
 	Phantom []int64
 	// Rivals describes the times that two nodes both acknowledged.
 	Rivals []string
+	// Torn rows do not exist, although another row of their transaction does.
+	Torn []int64
+	// Vanished rows were read on a primary, and do not exist.
+	Vanished []int64
 }
 
 // RequireIntact stops the clients, and fails if there are any findings.
@@ -153,23 +161,32 @@ func (l *Ledger) Audit(t *testing.T) Findings {
 	stored, err := pgx.CollectRows(rows, pgx.RowTo[int64])
 	require.NoError(t, err)
 
-	lost, phantom := report.compare(stored)
-	return Findings{Lost: lost, Phantom: phantom, Rivals: rivals(receipts)}
+	findings := Findings{Rivals: rivals(receipts)}
+	if d := l.demands; d != nil {
+		report.Acknowledged, report.Failed = slices.Concat(report.Acknowledged, d.told[acknowledged]), slices.Concat(report.Failed, d.told[failed])
+		findings.Torn, findings.Vanished = d.compare(stored)
+	}
+	findings.Lost, findings.Phantom = report.compare(stored)
+	return findings
 }
 
 // compare takes the stored rows in order.
 func (r Report) compare(stored []int64) (lost, phantom []int64) {
-	for _, number := range r.Acknowledged {
-		if _, found := slices.BinarySearch(stored, number); !found {
-			lost = append(lost, number)
-		}
-	}
 	for _, number := range r.Failed {
 		if _, found := slices.BinarySearch(stored, number); found {
 			phantom = append(phantom, number)
 		}
 	}
-	return lost, phantom
+	return missing(r.Acknowledged, stored), phantom
+}
+
+func missing(numbers, stored []int64) (gone []int64) {
+	for _, number := range numbers {
+		if _, found := slices.BinarySearch(stored, number); !found {
+			gone = append(gone, number)
+		}
+	}
+	return gone
 }
 
 func (l *Ledger) write(stopping <-chan struct{}) {

@@ -77,10 +77,7 @@ func answer(conn net.Conn) {
 	for ; err == nil; message, err = backend.Receive() {
 		switch message := message.(type) {
 		case *pgproto3.StartupMessage:
-			backend.Send(&pgproto3.AuthenticationOk{})
-			backend.Send(&pgproto3.ParameterStatus{Name: "standard_conforming_strings", Value: "on"})
-			backend.Send(&pgproto3.ParameterStatus{Name: "client_encoding", Value: "UTF8"})
-			backend.Send(&pgproto3.BackendKeyData{ProcessID: 1, SecretKey: []byte("1234")})
+			greet(backend)
 		case *pgproto3.Query:
 			switch verb, _, _ := strings.Cut(message.String, " "); verb {
 			case "hang":
@@ -98,4 +95,11 @@ func answer(conn net.Conn) {
 			return
 		}
 	}
+}
+
+func greet(backend *pgproto3.Backend) {
+	backend.Send(&pgproto3.AuthenticationOk{})
+	backend.Send(&pgproto3.ParameterStatus{Name: "standard_conforming_strings", Value: "on"})
+	backend.Send(&pgproto3.ParameterStatus{Name: "client_encoding", Value: "UTF8"})
+	backend.Send(&pgproto3.BackendKeyData{ProcessID: 1, SecretKey: []byte("1234")})
 }

@@ -46,7 +46,7 @@ func (l *Ledger) AlsoStraightTo(t *testing.T, uris map[string]string) *Ledger {
 		var running sync.WaitGroup
 		s := &session{node: node, stop: func() { cancel(); running.Wait() }}
 		l.sessions = append(l.sessions, s)
-		first := int64(len(l.sessions)) << 40
+		first := int64(len(l.sessions)) << rangeBits
 		running.Go(func() { s.write(ctx, uri, l.table, first) })
 		t.Cleanup(s.stop)
 	}
