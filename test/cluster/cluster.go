@@ -124,6 +124,7 @@ func Running(t *testing.T) *Cluster {
 	c := &Cluster{terraform: terraformOptions(t, dir, "")}
 	c.Platform = &local{Connections: NewConnections(c.Login), dir: dir}
 	c.readOutputs(t)
+	c.name = c.Status(t).Cluster
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(c.Logs())

@@ -127,10 +127,7 @@ func rootsFiles(t *testing.T, name string) []string {
 
 func asRoot(t *testing.T, command ...string) string {
 	t.Helper()
-	if os.Geteuid() != 0 {
-		command = append([]string{"sudo"}, command...)
-	}
-	output, err := exec.CommandContext(context.WithoutCancel(t.Context()), command[0], command[1:]...).Output()
+	output, err := rootCommand(t, command...).Output()
 	require.NoError(t, err)
 	return string(output)
 }

@@ -16,7 +16,9 @@ var Patience = 3 * time.Minute
 
 // Status is the public part of `pgkeel status --json`.
 type Status struct {
+	Cluster  string
 	Healthy  bool
+	Writable bool
 	Epoch    int64
 	Primary  string
 	Sync     []string
@@ -60,6 +62,20 @@ func (c *Cluster) Status(t *testing.T) Status {
 	require.NoError(t, err)
 	return status
 }
+
+// SeenFrom returns the cluster with the status of that node alone. A node with a fault may answer, and know little.
+func (c *Cluster) SeenFrom(node string) *Cluster {
+	seen := *c
+	seen.Platform = oneNodesView{c.Platform, node}
+	return &seen
+}
+
+type oneNodesView struct {
+	Platform
+	node string
+}
+
+func (v oneNodesView) StatusJSON() (string, error) { return v.SSH(v.node, "pgkeel status --json", "") }
 
 // WaitHealthy waits until the cluster is healthy and has a synchronous standby.
 func (c *Cluster) WaitHealthy(t *testing.T) Status {

@@ -29,6 +29,21 @@ func (c lab) holder(t *testing.T, among []string) (holder string) {
 	return holder
 }
 
+// moveAddress gives the node the endpoint's address.
+func (c lab) moveAddress(t *testing.T, node string) {
+	t.Helper()
+	cluster.Eventually(t, node+" holds the address", func() error {
+		holder := c.holder(t, c.Nodes())
+		if holder == node {
+			return nil
+		}
+		for _, other := range append(except(except(c.Nodes(), node), holder), holder) {
+			c.Run(t, other, "sudo systemctl restart pgkeel-keepalived")
+		}
+		return fmt.Errorf("%s held it", holder)
+	})
+}
+
 func (c lab) theAddressOutlivesEachHost(t *testing.T) {
 	for _, node := range c.Nodes() {
 		c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {

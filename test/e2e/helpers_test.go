@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -22,6 +23,9 @@ func patient(vars cluster.Vars) cluster.Vars {
 	maps.Copy(all, vars)
 	return all
 }
+
+// fromWitness is for a fault that leaves its node to answer with an outdated status.
+func (c lab) fromWitness() lab { return lab{c.SeenFrom("witness")} }
 
 func (c lab) dataNodes() []string { return except(c.Nodes(), "witness") }
 
@@ -86,6 +90,11 @@ func (c lab) awaitProblem(t *testing.T, words string) cluster.Status {
 	})
 }
 
+// says reports whether a problem matches the pattern.
+func says(s cluster.Status, pattern string) bool {
+	return slices.ContainsFunc(s.Problems, regexp.MustCompile(pattern).MatchString)
+}
+
 // refused returns what a command that must fail printed.
 func (c lab) refused(t *testing.T, node, command, stdin string) string {
 	t.Helper()
@@ -126,3 +135,5 @@ func step(t *testing.T, format string, args ...any) {
 	t.Helper()
 	t.Logf(format, args...)
 }
+
+var roles = []string{"primary", "standby", "witness"}

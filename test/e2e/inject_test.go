@@ -62,14 +62,19 @@ func (c lab) addresses(nodes ...string) string {
 	return "{ " + strings.Join(addresses, ", ") + " }"
 }
 
-// hang makes every write to one of a node's disks wait, and shows that with a write of its own.
+// freezeDisk makes every write to one of a node's disks wait.
 // Nothing can kill a process that waits so, which is why the node thaws the disk in time, whatever becomes of the test.
-func (c lab) hang(t *testing.T, node, mountPoint string) (thaw func()) {
+func (c lab) freezeDisk(t *testing.T, node, mountPoint string) (thaw func()) {
 	t.Helper()
 	c.Run(t, node, fmt.Sprintf(`sudo systemd-run --unit hang --collect \
 		-p 'ExecStartPre=fsfreeze --freeze %s' -p 'ExecStopPost=fsfreeze --unfreeze %[1]s' sleep %.0f`, mountPoint, cluster.Patience.Seconds()))
-	stop := undo(t, func() { _, _ = c.SSH(node, "sudo systemctl stop hang", "") })
+	return undo(t, func() { _, _ = c.SSH(node, "sudo systemctl stop hang", "") })
+}
 
+// hang freezes a disk, and shows that with a write of its own.
+func (c lab) hang(t *testing.T, node, mountPoint string) (thaw func()) {
+	t.Helper()
+	stop := c.freezeDisk(t, node, mountPoint)
 	writer := c.Run(t, node, "sudo systemd-run --quiet --unit write --collect --service-type exec touch "+mountPoint+" && "+mainPID+"write")
 	require.NotEqual(t, "0", writer, "a write to %s went through", mountPoint)
 	c.awaitState(t, node, writer, uninterruptible)
@@ -154,3 +159,21 @@ func (c lab) killAgentAt(t *testing.T, node, moment, words string) (awaitKill fu
 		})
 	}
 }
+
+// losePackets drops that share of the packets between a node and those peers, in each direction.
+func (c lab) losePackets(t *testing.T, node string, percent int, peers ...string) (reconnect func()) {
+	t.Helper()
+	c.drop(t, node, "input", "ip saddr "+c.addresses(peers...)+byChance(percent))
+	return c.drop(t, node, "output", "ip daddr "+c.addresses(peers...)+byChance(percent))
+}
+
+// loseAnyPackets does that to all of a node's traffic, its clients' too, but for the test's own SSH.
+func (c lab) loseAnyPackets(t *testing.T, node string, percent int) (reconnect func()) {
+	t.Helper()
+	client := c.Run(t, node, "echo ${SSH_CLIENT%% *}")
+	c.drop(t, node, "input", "ip saddr "+client+" tcp dport != 22"+byChance(percent))
+	c.drop(t, node, "output", "ip daddr "+client+" tcp sport != 22"+byChance(percent))
+	return c.losePackets(t, node, percent, except(c.Nodes(), node)...)
+}
+
+func byChance(percent int) string { return fmt.Sprintf(" numgen random mod 100 < %d", percent) }
