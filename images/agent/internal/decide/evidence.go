@@ -55,15 +55,15 @@ func (v View) endsBy(name string, position wal.Position) bool {
 // EndOfWAL is how much that node is known to have of what the recorded primaries wrote.
 func (v View) EndOfWAL(name string) wal.Position {
 	node, _ := v.ReportOf(name)
-	end, log := node.Server.Position(), node.Server.Log
+	log := node.Server.Log
 	switch {
 	case !node.Server.Standby && !node.State.WasPrimary && len(log.Forks) > 0:
 		// It was promoted by hand, and its last timeline is its own.
 		return wal.Position{Timeline: slices.Max(slices.Collect(maps.Keys(log.Forks))), LSN: log.Begin()}
-	case node.WAL != nil && (node.Server.Phase != report.Running || node.WAL.End.Compare(end) > 0):
+	case node.WAL != nil:
 		return node.WAL.End
 	default:
-		return end
+		return node.Server.Position()
 	}
 }
 
@@ -145,6 +145,9 @@ func (w *evidenceWatch) update(o Observation, v *View) {
 	}
 	if question != w.question {
 		w.question, w.extent = question, nil
+	}
+	if server.Streaming {
+		w.extent = nil
 	}
 	v.WAL = w.extent
 

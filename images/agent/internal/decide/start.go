@@ -82,7 +82,7 @@ func (v View) faultOfWAL() string {
 	if v.WAL.Damaged {
 		return fmt.Sprintf("has damaged WAL at %s", end)
 	}
-	if end.Compare(rec.Reached) < 0 {
+	if begun := (wal.Position{Timeline: end.Timeline, LSN: v.WAL.Begun}); begun.Compare(rec.Reached) < 0 {
 		return fmt.Sprintf("has lost WAL: it had reached %s, and now ends at %s", rec.Reached, end)
 	}
 	for _, name := range without(v.Spec.DataNodes(), v.Name) {

@@ -86,6 +86,7 @@ func (d *database) cutAt(position int) {
 func (d *database) extent() wal.Extent {
 	return wal.Extent{
 		End:     wal.Position{Timeline: d.wal.timeline(), LSN: lsn(len(d.readable()))},
+		Begun:   lsn(len(d.readable())),
 		Damaged: d.unreadable != 0 && d.unreadable < len(d.wal),
 	}
 }

@@ -82,7 +82,7 @@ var mutants = []mutant{
 	},
 	disable("start needs nobody to confirm the record", safety, "../start.go", `!v.upToDate()`),
 	disable("start ignores damaged WAL", safety, "../start.go", `v.WAL.Damaged`),
-	disable("start ignores the position in the record", safety, "../start.go", `end.Compare(rec.Reached) < 0`),
+	disable("start ignores the position in the record", safety, "../start.go", `begun.Compare(rec.Reached) < 0`),
 	disable("start ignores a standby that is ahead", safety, "../start.go", `theirs.Compare(v.goesOnFrom()) > 0`),
 	disable("a standby that was not heard may stream", safety, "../start.go", `!v.endsBy(name, v.goesOnFrom())`),
 	disable("a copy with lost commits is not kept", safety, "../standby.go", `v.holdsWhatThePrimaryLost() && v.mayHoldCommits(v.Report)`),

@@ -44,8 +44,9 @@ func (p Position) String() string { return fmt.Sprintf("%s on timeline %d", p.LS
 
 // Extent is what reading the WAL on a disk has shown.
 type Extent struct {
-	// End is how far it can be read. That includes the first pages of a record whose rest is missing.
-	End Position `json:"end"`
+	// End is that of the last whole record, and Begun that of the pages which hold the start of the next.
+	End   Position `json:"end"`
+	Begun LSN      `json:"begun"`
 	// Damaged is set if what follows End shows that there once was more.
 	Damaged bool `json:"damaged,omitempty"`
 }

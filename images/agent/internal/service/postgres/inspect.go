@@ -23,16 +23,11 @@ func (*Server) InspectWAL(ctx context.Context, server report.Server) (wal.Extent
 			return wal.Extent{}, err
 		}
 	}
-	reader := walfile.New(walDirectory, server.Log)
-	end, err := reader.End(ctx, from)
-	damaged := end <= checkpoint
-	if err == nil && !damaged {
-		damaged, err = reader.ContinuesAfter(end)
+	extent, err := walfile.New(walDirectory, server.Log).Read(ctx, from)
+	if errors.Is(err, syscall.EIO) || err == nil && extent.End.LSN <= checkpoint {
+		extent.Damaged, err = true, nil
 	}
-	if errors.Is(err, syscall.EIO) {
-		damaged, err = true, nil
-	}
-	return wal.Extent{End: wal.Position{Timeline: server.Log.Timeline, LSN: end}, Damaged: damaged}, err
+	return extent, err
 }
 
 // recoveryStart also returns the checkpoint record that the WAL is known to hold, if any.
@@ -56,6 +51,6 @@ func replayIsBroken(ctx context.Context, server report.Server) (bool, error) {
 	if !server.ReplayDone || server.Replayed >= server.Flushed {
 		return false, nil
 	}
-	end, err := walfile.New(walDirectory, server.Log).End(ctx, server.Replayed)
-	return end < server.Flushed, err
+	extent, err := walfile.New(walDirectory, server.Log).Read(ctx, server.Replayed)
+	return !walfile.EndsCleanlyAt(extent, server.Flushed), err
 }

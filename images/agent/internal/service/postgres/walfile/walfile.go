@@ -31,7 +31,7 @@ var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 )
 
-// Reader reads one directory. The first error ends all reading, and the methods return it.
+// Reader reads one directory. The first error ends all reading.
 type Reader struct {
 	dir string
 	log wal.Log
@@ -49,38 +49,46 @@ const windowSize = 256 << 10
 // New returns a reader of the WAL that the log describes.
 func New(dir string, log wal.Log) *Reader { return &Reader{dir: dir, log: log} }
 
-// End follows the records from one that starts at that position, and returns where they end.
-func (r *Reader) End(ctx context.Context, from wal.LSN) (wal.LSN, error) {
+// Read follows the records from one that starts at that position.
+func (r *Reader) Read(ctx context.Context, from wal.LSN) (wal.Extent, error) {
+	extent := wal.Extent{End: wal.Position{Timeline: r.log.Timeline, LSN: from}, Begun: from}
 	for previous := wal.LSN(0); ctx.Err() == nil; {
-		record := r.record(from)
-		if record.previous != previous && previous != 0 && record.state == whole {
-			return from, r.err // left over in a recycled file
+		record := r.record(extent.Begun)
+		switch {
+		case record.state == whole && (previous == 0 || record.previous == previous):
+			previous, extent.End.LSN, extent.Begun = record.start, record.end, record.end
+			continue
+		case record.state == abandoned:
+			extent.Begun = record.end
+			continue
+		case record.state == cutShort:
+			extent.Begun = record.end
 		}
-		switch record.state {
-		case whole:
-			previous = record.start
-		case abandoned:
-		case cutShort, invalid:
-			return record.end, r.err
-		}
-		from = record.end
+		extent.Damaged = r.continuesAfter(extent.End.LSN)
+		return extent, r.err
 	}
-	return 0, ctx.Err()
+	return extent, ctx.Err()
 }
 
-// ContinuesAfter reports whether a whole record follows the end. It looks at the rest of that segment,
+// EndsCleanlyAt reports whether all that was flushed up to that position can be read. A flush may stop within a
+// record, but only at the end of a page.
+func EndsCleanlyAt(extent wal.Extent, flushed wal.LSN) bool {
+	return extent.End.LSN >= flushed || flushed%pageSize == 0 && extent.Begun >= flushed && !extent.Damaged
+}
+
+// continuesAfter reports whether a whole record follows the end. It looks at the rest of that segment,
 // and at each later one whose first page belongs there.
-func (r *Reader) ContinuesAfter(end wal.LSN) (bool, error) {
+func (r *Reader) continuesAfter(end wal.LSN) bool {
 	for start := end - end%wal.SegmentSize; ; start += wal.SegmentSize {
 		if start > end && r.page(start) == nil {
 			if len(r.window) == 0 && start > end+wal.SegmentSize {
-				return false, r.err
+				return false
 			}
 			continue
 		}
 		for at := max(start, end-end%pageSize); at < start+wal.SegmentSize; at += pageSize {
 			if r.hasRecordAfter(at, end) {
-				return true, r.err
+				return true
 			}
 		}
 	}
