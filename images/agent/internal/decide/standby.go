@@ -53,7 +53,7 @@ func (v View) asStandby() Step {
 			return v.rebuild(action.Clone, "this node's recovery keeps failing")
 		case v.ReplayKeepsBreaking:
 			return v.rebuild(action.Clone, "this node cannot read the WAL that it is sent")
-		case server.ReplayBroken && primary.State.Admit && !v.State.Fenced():
+		case server.ReplayBroken && !v.State.Fenced():
 			// While it runs, PostgreSQL believes that it has that WAL, and does not wait for a new copy.
 			return do(action.Stop, "the WAL from %s on is damaged: restarting to receive it again", server.Replayed)
 		case server.ReplayDone && server.Flushed < log.Oldest:
