@@ -114,6 +114,9 @@ func Summarize(v decide.View, statuses report.NodeStatuses) Report {
 			r.Problems, r.AtFault = append(r.Problems, problems...), append(r.AtFault, name)
 		}
 		r.Faults = append(r.Faults, reported.Faults...)
+		if node.State == Streaming && !slices.Contains(primary.FitForReads, name) {
+			r.Warnings = append(r.Warnings, name+" is behind in replay: it serves no reads, and would be slow to take over.")
+		}
 		for _, warning := range reported.Warnings {
 			r.Warnings = append(r.Warnings, name+": "+warning)
 		}

@@ -16,7 +16,7 @@ import (
 func summarize(change func(*record.Record, report.NodeStatuses)) Report {
 	rec := record.Record{Version: 4, Epoch: 2, Primary: "pg1", Sync: []string{"pg2"}}
 	statuses := report.NodeStatuses{
-		"pg1": {Report: report.Report{State: report.State{Admit: true}, Server: report.Server{
+		"pg1": {Report: report.Report{State: report.State{Admit: true}, FitForReads: []string{"pg2"}, Server: report.Server{
 			Phase: report.Running, Flushed: 50000, Required: []string{"pg2"},
 			Senders: map[string]report.Sender{"pg2": {Streaming: true, Replayed: 9040}},
 		}}},
@@ -81,4 +81,15 @@ func TestExitCodesAndProblems(t *testing.T) {
 		delete(statuses["pg1"].Server.Senders, "pg2")
 	})
 	assert.Equal(t, ExitDown, blocked.ExitCode(), "a primary whose commits block takes no writes")
+}
+
+func TestWritableNeedsACommitThatGotThrough(t *testing.T) {
+	summary := summarize(func(_ *record.Record, statuses report.NodeStatuses) {
+		primary := statuses["pg1"]
+		primary.Unacknowledged, primary.FitForReads = true, nil
+		statuses["pg1"] = primary
+	})
+	assert.False(t, summary.Writable)
+	assert.False(t, summary.Healthy)
+	assert.Contains(t, summary.Warnings[0], "pg2 is behind in replay")
 }
