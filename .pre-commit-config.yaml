@@ -44,6 +44,13 @@ repos:
         pass_filenames: false
         files: '\.go$'
 
+      - id: c
+        name: lint c
+        entry: scripts/lint c
+        language: system
+        pass_filenames: false
+        files: '^images/library/'
+
       - id: python
         name: lint python
         entry: scripts/lint python

@@ -37,7 +37,7 @@ build {
 
   provisioner "file" {
     only        = local.base_steps
-    source      = "${local.images}/files"
+    sources     = ["${local.images}/files", "${local.images}/library"]
     destination = "/tmp/"
   }
 
@@ -56,6 +56,7 @@ build {
     })
     scripts = [
       "${local.images}/provision/base/install-packages.sh",
+      "${local.images}/provision/base/build-library.sh",
       "${local.images}/provision/base/configure-units.sh",
       "${local.images}/provision/base/install-extras.sh",
       "${local.images}/provision/base/clean-apt.sh",
@@ -98,7 +99,10 @@ build {
   provisioner "shell" {
     only            = local.final_steps
     execute_command = local.as_root
-    env             = { IMAGE = source.name }
+    env = {
+      IMAGE      = source.name
+      HAS_EXTRAS = length(var.extra_packages) > 0 || var.extra_script != ""
+    }
     scripts = [
       "${local.images}/provision/final/install-agent.sh",
       "${local.images}/provision/final/remove-identity.sh",

@@ -31,6 +31,13 @@ refuse "pgkeel's node files" find /etc -path '/etc/pgkeel/*.json'
 refuse "an apt proxy" grep -rliE '^[^#/]*proxy' /etc/apt/apt.conf.d
 refuse "apt credentials" find /etc/apt -type f -path '/etc/apt/auth.conf*'
 
+[[ -s /usr/lib/pgkeel/postgresql/lib/pgkeel.so ]] || fail "it lacks the library that PostgreSQL preloads"
+# Whoever adds packages or a script may want one.
+if [[ $HAS_EXTRAS == false ]]; then
+  refuse "a compiler" find /usr/bin /usr/libexec -regextype posix-extended \
+    -regex '.*/(cc1?|clang(-[0-9]+)?|([^/]+-)?gcc(-[0-9]+)?)' -xtype f
+fi
+
 time_daemons='ntp|timesync' time_sources='' datasource=NoCloud
 case $IMAGE in
   container) time_daemons+='|chrony' ;;

@@ -96,8 +96,8 @@ func (t Target) Once(ctx context.Context, work func(context.Context, *pgx.Conn) 
 
 var errNoCancel = errors.New("pgkeel sends no cancel request")
 
-// connect allows one dial. pgx dials again only to cancel, and a cancelled commit that was
-// waiting for a standby counts as done without it.
+// connect allows one dial. pgx dials again only to cancel, and a server of an older image, as in
+// a roll, takes a cancelled commit for done without its standby.
 func (t Target) connect(ctx context.Context) (*pgx.Conn, error) {
 	config := t.config.Copy()
 	var dialed atomic.Bool

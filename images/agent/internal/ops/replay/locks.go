@@ -43,8 +43,8 @@ func readActivity(ctx context.Context, conn *pgx.Conn, ports []int) (activity, e
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[backend])
 }
 
-// cancel hits a statement only if that still waits for a lock, so never a commit that waits for a
-// standby. Ending the session is no choice: pgreplay gives up when it loses one.
+// cancel hits a statement only if that still waits for a lock.
+// Ending the session is no choice: pgreplay gives up when it loses one.
 func cancel(ctx context.Context, conn *pgx.Conn, b backend) (hit bool, err error) {
 	err = conn.QueryRow(ctx, `
 		SELECT coalesce(bool_or(CASE WHEN cardinality(`+blockers+`) > 0 THEN pg_cancel_backend(pid) END), false)

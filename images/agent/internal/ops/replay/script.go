@@ -110,7 +110,7 @@ func (s *script) statement(e entry, extended bool, text string) {
 }
 
 // withdraw takes out a statement that its client cancelled. It might never end otherwise, and a
-// replayed cancel could hit a commit that waits for a standby.
+// replayed cancel could hit another statement.
 func (s *script) withdraw(session *capturedSession) error {
 	if err := s.out.Flush(); err != nil {
 		return err

@@ -22,7 +22,7 @@ const (
 // settings layers pgkeel's defaults, the user's settings, and those that pgkeel must own.
 func settings(c spec.Config, state report.State) conf.Settings {
 	all := defaults(c.Node())
-	libraries := []string{"repmgr"}
+	libraries := []string{"repmgr", "pgkeel"}
 	if !c.IsWitness() {
 		for name, value := range c.Settings {
 			all[name] = value

@@ -28,7 +28,7 @@ func TestMemoryFollowsTheNodeUnlessTheUserSetsIt(t *testing.T) {
 	got := settings(testConfig("pg1", user), report.State{})
 	assert.Equal(t, "1GB", got["shared_buffers"])
 	assert.Equal(t, "off", got["restart_after_crash"])
-	assert.Equal(t, "repmgr,auto_explain", got["shared_preload_libraries"])
+	assert.Equal(t, "repmgr,pgkeel,auto_explain", got["shared_preload_libraries"])
 	assert.Equal(t, "128MB", settings(testConfig("witness", user), report.State{})["shared_buffers"])
 }
 

@@ -262,11 +262,12 @@ func Checkpoint(ctx context.Context, c spec.Config, node string) error {
 	})
 }
 
-// clients selects the network sessions that are not pgkeel's own.
+// clients selects the network sessions that are not pgkeel's own. A terminated one whose commit still waits for a
+// standby has lost its client: images/library keeps only its process.
 const clients = `FROM pg_stat_activity WHERE backend_type = 'client backend' AND client_addr IS NOT NULL
-	AND usename NOT IN ('` + spec.RepmgrRole + `', '` + spec.PoolerRole + `')`
+	AND usename NOT IN ('` + spec.RepmgrRole + `', '` + spec.PoolerRole + `') AND wait_event IS DISTINCT FROM 'SyncRepAfterTerminate'`
 
-// TerminateSessions ends the clients' sessions. It never cancels: a cancelled commit reports success.
+// TerminateSessions ends the clients' sessions. A commit that waits for a standby stays invisible.
 func (s *Server) TerminateSessions(ctx context.Context) error {
 	return s.main.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, `SELECT pg_terminate_backend(pid) `+clients)

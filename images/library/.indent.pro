@@ -1,0 +1,1 @@
+-linux -l120 -lc120 -T ErrorData -T GucSource -T XactEvent -T Latch
