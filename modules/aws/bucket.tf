@@ -80,3 +80,10 @@ locals {
     endpoint = "s3.${data.aws_region.current.region}.${data.aws_partition.current.dns_suffix}"
   }
 }
+
+check "backups_are_encrypted" {
+  assert {
+    condition     = !module.cluster.backups_unencrypted
+    error_message = "The backups are not encrypted before they reach S3: whoever can read the bucket can read all data. Set backup.passphrase, and keep it outside the state."
+  }
+}

@@ -85,6 +85,11 @@ output "backup" {
   value       = local.backup
 }
 
+output "backups_unencrypted" {
+  description = "Whether backups are on and have no passphrase."
+  value       = local.backup_policy.enabled && nonsensitive(var.backup.passphrase == null)
+}
+
 output "restore_from" {
   description = "The input restore_from with its defaults and without its secrets."
   value       = local.restore_from

@@ -36,3 +36,10 @@ resource "terraform_data" "last_wal" {
     environment = merge(self.input.environment, { PGKEEL_SSH_KEY = nonsensitive(sensitive(base64gzip(self.triggers_replace))) })
   }
 }
+
+check "backups_are_encrypted" {
+  assert {
+    condition     = !module.cluster.backups_unencrypted
+    error_message = "The backups are not encrypted: whoever can read the repository can read all data. Set backup.passphrase, and keep it outside the state."
+  }
+}

@@ -4,6 +4,18 @@ variables {
   name = "demo"
   # Any file has a checksum.
   image = "versions.tf"
+
+  backup = { passphrase = "keeps the plan from warning" }
+}
+
+run "backups_without_a_passphrase_are_warned_of" {
+  command = plan
+
+  variables {
+    backup = {}
+  }
+
+  expect_failures = [check.backups_are_encrypted]
 }
 
 run "kvm_and_protection_are_the_defaults" {
