@@ -80,6 +80,25 @@ func (d deployment) aBackupIsRestoredFromTheStore(t *testing.T) {
 	t.Log(d.Run(t, "witness", "sudo pgkeel drill 2>&1"))
 }
 
+func (d deployment) backupsGoOnWithoutTheWitness(t *testing.T) {
+	before := d.WaitHealthy(t)
+	d.Inject(t, cluster.PowerOff, "witness")
+	d.WaitFor(t, "the witness is missed", func(s cluster.Status) bool { return s.Node("witness").State == "unreachable" })
+
+	t.Log("one that is asked for runs on the primary, and restores")
+	require.Regexp(t, "(?s)This runs on "+before.Primary+".*The differential backup", d.Run(t, before.Sync[0], "sudo pgkeel backup 2>&1"))
+	require.Contains(t, d.Run(t, before.Primary, "sudo pgkeel drill"), "passed pg_amcheck")
+
+	t.Log("so does the next night's, once that one is made to look two days old")
+	asked := d.Status(t).Jobs["backup"]
+	d.Run(t, before.Primary, `sudo sed -i "s/\(\"started\": \"\)[0-9-]*/\1$(date -u -d '2 days ago' +%F)/" /var/lib/pgkeel/jobs/backup.json && sudo systemctl restart pgkeel`)
+	scheduled := d.WaitFor(t, "a backup has run unasked", func(s cluster.Status) bool { return s.Jobs["backup"].Started.After(asked.Started) }).Jobs["backup"]
+	require.False(t, scheduled.Failed, scheduled.Summary)
+
+	d.Inject(t, cluster.PowerOn, "witness")
+	d.WaitHealthy(t)
+}
+
 // awaitEncrypted waits for an object in that folder of the repository, with that text in its key.
 func (d deployment) awaitEncrypted(t *testing.T, folder, text string) {
 	t.Helper()

@@ -68,6 +68,7 @@ func (d deployment) userDataFormsACluster(t *testing.T) {
 
 	t.Run("WAL reaches S3 after the failover", d.walReachesTheStore)
 	t.Run("a backup reaches S3 encrypted, and the drill restores it", d.aBackupIsRestoredFromTheStore)
+	t.Run("backups go on while the witness is down", d.backupsGoOnWithoutTheWitness)
 
 	t.Run("a wait that fails gives the node's own words", func(t *testing.T) {
 		require.Error(t, d.TryApply(t, cluster.Vars{"postgresql_settings": object{"shared_buffers": "200MB", "work_mem": "9MB"}, "wait_timeout_seconds": 1}))

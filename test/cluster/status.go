@@ -24,6 +24,7 @@ type Status struct {
 	Sync     []string
 	Nodes    []NodeStatus
 	Problems []string
+	Warnings []string
 	Alerts   []Alert
 	Jobs     map[string]Job
 }
@@ -34,6 +35,7 @@ type Alert struct{ Name, Summary string }
 // Job is the last run of one.
 type Job struct {
 	Started time.Time
+	Seconds float64
 	Summary string
 	Failed  bool
 }

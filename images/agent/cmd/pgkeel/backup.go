@@ -15,6 +15,7 @@ import (
 	"pgkeel/agent/internal/model/job"
 	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/observe/status"
 	"pgkeel/agent/internal/ops/backup"
 	"pgkeel/agent/internal/ops/jobs"
 )
@@ -37,23 +38,42 @@ func takeBackup(ctx context.Context, args []string) error {
 		table, err := repository.List(ctx)
 		fmt.Print(table)
 		return err
-	case !config.IsWitness():
-		return handTo(ctx, config.Witness())
+	}
+	// The agent need not answer for a backup to be taken.
+	cluster, _ := getStatus(ctx)
+	switch node := backupNode(config, cluster); {
+	case node != config.Self:
+		err := handTo(ctx, node)
+		if _, ran := errors.AsType[exitError](err); err != nil && !ran && config.Backup.S3 == nil {
+			return fmt.Errorf("%w. The repository is on its disk: bring it back, or set backup.s3", err)
+		}
+		return err
 	case walOnly:
-		if err := repository.Flush(ctx, primary); err != nil {
+		if err := repository.Flush(ctx, primary, tell); err != nil {
 			return err
 		}
 		fmt.Printf("All commits so far are in %s.\n", repository)
 		return nil
 	}
+	if drill := cluster.Jobs[job.Drill]; backup.FoundDamage(drill) && cluster.Jobs[job.Backup].Succeeded.Before(drill.Ended()) {
+		full = true
+	}
 	return jobs.Run(ctx, job.Backup, func(ctx context.Context) (string, error) { return repository.Take(ctx, primary, full, tell) })
+}
+
+// backupNode is the witness, unless that is down and the repository is not.
+func backupNode(c spec.Config, cluster status.Report) string {
+	if !c.IsWitness() && c.Backup.S3 != nil && cluster.StateOf(c.Witness()) == status.Unreachable {
+		return cluster.Primary
+	}
+	return c.Witness()
 }
 
 func drill(ctx context.Context, args []string) error {
 	if err := parse(args, 0, nil); err != nil {
 		return err
 	}
-	config, repository, _, err := openRepository()
+	config, repository, primary, err := openRepository()
 	if err != nil {
 		return err
 	}
@@ -63,7 +83,15 @@ func drill(ctx context.Context, args []string) error {
 	} else if standby != config.Self {
 		return handTo(ctx, standby)
 	}
-	return jobs.Run(ctx, job.Drill, func(ctx context.Context) (string, error) { return repository.Drill(ctx, tell) })
+	backUp := func() error {
+		// The primary hands it on, if the witness is there.
+		remote, err := jobs.On(ctx, primary, "backup")
+		if err != nil {
+			return err
+		}
+		return remote.Run()
+	}
+	return jobs.Run(ctx, job.Drill, func(ctx context.Context) (string, error) { return repository.Drill(ctx, primary, backUp, tell) })
 }
 
 func tell(progress string) { log.Print(progress) }

@@ -13,9 +13,11 @@ type BackupStatus struct {
 	Archive Archive                  `json:"archive,omitzero"`
 	// Stalled is set once archiving has failed for longer than a reboot of the witness explains.
 	Stalled bool `json:"stalled,omitempty"`
+	// StandingIn is set while the primary takes a backup in place of the witness.
+	StandingIn bool `json:"standing_in,omitempty"`
 }
 
-// Catalog is what the witness knows of the repository without asking it.
+// Catalog is what a node that takes backups knows of the repository without asking it.
 type Catalog struct {
 	// Repository is the Identity of the one that was last seen to work.
 	Repository string `json:"repository"`
@@ -23,6 +25,8 @@ type Catalog struct {
 	Start string `json:"start,omitempty"`
 	// Damaged is set if that backup holds damaged pages, as the next would.
 	Damaged bool `json:"damaged,omitempty"`
+	// Noted is when the node looked.
+	Noted time.Time `json:"noted,omitzero"`
 }
 
 // Archive is how archiving has gone on a node.
@@ -61,14 +65,14 @@ func later(a, b time.Time) time.Time {
 	return b
 }
 
-// Catalog is the witness's, since no other node has one.
-func (s NodeStatuses) Catalog() Catalog {
+// Catalog is the latest that any node has.
+func (s NodeStatuses) Catalog() (latest Catalog) {
 	for _, status := range s {
-		if status.Catalog.Repository != "" {
-			return status.Catalog
+		if status.Catalog.Repository != "" && !status.Catalog.Noted.Before(latest.Noted) {
+			latest = status.Catalog
 		}
 	}
-	return Catalog{}
+	return latest
 }
 
 // Gap names a segment that the newest backup needs to reach the present, and that was never archived.

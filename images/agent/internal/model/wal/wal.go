@@ -103,6 +103,16 @@ func StartOf(name string) LSN {
 // TimelineOf returns the timeline of a segment.
 func TimelineOf(segment string) uint32 { return hexField(segment[:8]) }
 
+var historyName = regexp.MustCompile(`^[0-9A-F]{8}\.history$`)
+
+// HistoryOf returns the timeline of a history file, and false for any other name.
+func HistoryOf(name string) (timeline uint32, isHistory bool) {
+	if !historyName.MatchString(name) {
+		return 0, false
+	}
+	return hexField(name[:8]), true
+}
+
 // Segments names those that a server with this log reads between two positions.
 func (l Log) Segments(from, to LSN) (names []string) {
 	for start := from - from%SegmentSize; start <= to; start += SegmentSize {

@@ -34,10 +34,13 @@ func Follow(primary report.Archive) error {
 // ErrLeft says that the server is stopping, and that the file waits for its next start or for the next primary.
 var ErrLeft = errors.New("the server is stopping, so this file is archived later")
 
-var errBacklog = errors.New("WAL that waits for the repository takes a quarter of the data disk")
+var (
+	errBacklog    = errors.New("WAL that waits for the repository takes a quarter of the data disk")
+	errUnrecorded = errors.New(paths.State + " does not name this node as primary: restart its agent")
+)
 
-// Push is PostgreSQL's archive command. A standby holds each file until the primary has archived it, and
-// pushes the rest once it is promoted, so a failover leaves no gap.
+// Push is PostgreSQL's archive command. Only the recorded primary archives. A standby holds each file until
+// the primary has archived it, and pushes the rest once it is promoted, so a failover leaves no gap.
 func Push(ctx context.Context, c spec.Config, name string) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -45,20 +48,24 @@ func Push(ctx context.Context, c spec.Config, name string) error {
 
 	stored, _ := LoadArchive() // a damaged file must not stop archiving
 	archive := archiveState(stored)
-	for isStandby() {
-		if through, _ := os.ReadFile(primaryThrough); name <= string(through) || errors.Is(context.Cause(ctx), errBacklog) {
+	state, primary := asRecordedPrimary(c)
+	for began := time.Now(); !primary; state, primary = asRecordedPrimary(c) {
+		if through, _ := os.ReadFile(primaryThrough); isStandby() && (name <= string(through) || errors.Is(context.Cause(ctx), errBacklog)) {
 			archive.settle("")
 			return nil
 		}
-		if !pause(ctx, 200*time.Millisecond) && !errors.Is(context.Cause(ctx), errBacklog) {
+		if ctx.Err() != nil {
 			return ErrLeft
 		}
+		// The agent stops a stray at once. Should the server run on, the status has to say why nothing is archived.
+		if isStandby() {
+			began = time.Now()
+		} else if archive.Error == "" && time.Since(began) > c.Timing().Detection {
+			archive.fail(errUnrecorded)
+		}
+		pause(ctx, 200*time.Millisecond)
 	}
 
-	state, err := disk.Load[report.State](paths.State)
-	if err != nil {
-		return err
-	}
 	repository := Own(c, state.Record.SystemID, state.Lineage)
 	for {
 		err := repository.push(ctx, name)
@@ -80,11 +87,31 @@ func Push(ctx context.Context, c spec.Config, name string) error {
 	}
 }
 
+// asRecordedPrimary does not go by the server's role alone, which pg_promote() changes too. The agent
+// stores the record before it promotes.
+func asRecordedPrimary(c spec.Config) (state report.State, primary bool) {
+	if isStandby() {
+		return state, false
+	}
+	state, err := disk.Load[report.State](paths.State)
+	return state, err == nil && state.Record.Primary == c.Self && state.WasPrimary
+}
+
+func (r Repository) pushFile(ctx context.Context, file string) error {
+	_, err := r.run(ctx, "archive-push", "--pg1-path="+paths.Data, file)
+	return err
+}
+
 func (r Repository) push(ctx context.Context, name string) error {
 	const timeout = time.Minute
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	_, err := r.run(ctx, "archive-push", "--pg1-path="+paths.Data, filepath.Join(walDir, name))
+	var err error
+	if _, isHistory := wal.HistoryOf(name); isHistory {
+		err = r.pushHistory(ctx, name)
+	} else {
+		err = r.pushFile(ctx, filepath.Join(walDir, name))
+	}
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return fmt.Errorf("%s did not take %s within %s", r, name, timeout)
 	}
@@ -111,8 +138,8 @@ func awaitObstacle(ctx context.Context, c spec.Config) error {
 		}
 		// A shutdown waits for this command, and in a switchover so do the clients.
 		if since, stopping := isStopping(); stopping {
-			state, _ := disk.Load[report.State](paths.State)
-			if state.Record.SwitchoverTo != "" || isStandby() || time.Since(since) > lastChance {
+			state, primary := asRecordedPrimary(c)
+			if !primary || state.Record.SwitchoverTo != "" || time.Since(since) > lastChance {
 				return ErrLeft
 			}
 		}

@@ -9,13 +9,15 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"pgkeel/agent/internal/model/wal"
 )
 
 // contents is what `pgbackrest info` says of a stanza.
 type contents struct {
 	// Backup has the oldest first.
 	Backup  []set
-	Archive []struct{ Max string }
+	Archive []struct{ ID, Max string }
 	Repo    []struct {
 		Status struct {
 			Code    int
@@ -26,16 +28,27 @@ type contents struct {
 
 // set is one backup.
 type set struct {
-	Label     string
-	Type      string
-	Error     bool
-	Archive   struct{ Start string }
-	Timestamp struct{ Start, Stop int64 }
-	Info      struct{ Size int64 }
+	Label      string
+	Type       string
+	Error      bool
+	Archive    struct{ Start, Stop string }
+	LSN        struct{ Stop string }
+	Annotation map[string]string
+	Timestamp  struct{ Start, Stop int64 }
+	Info       struct{ Size int64 }
 }
 
 // ended is the first moment to which the backup is sure to restore. pgBackRest drops the fraction of the second.
 func (s set) ended() time.Time { return time.Unix(s.Timestamp.Stop+1, 0).UTC() }
+
+// end is where the backup is whole.
+func (s set) end() wal.Position {
+	if !wal.IsSegment(s.Archive.Stop) {
+		return wal.Position{}
+	}
+	lsn, _ := wal.ParseLSN(s.LSN.Stop) // it is there if the segment is
+	return wal.Position{Timeline: wal.TimelineOf(s.Archive.Stop), LSN: lsn}
+}
 
 var errNoStanza = errors.New("it does not exist")
 
@@ -83,11 +96,45 @@ func (c contents) candidates(by time.Time) (sets []set) {
 	return sets
 }
 
+// before returns the backup to fall back on: for a differential its full one, and for that the last before it.
+func (c contents) before(backup set) (older set, found bool) {
+	full, _, _ := strings.Cut(backup.Label, "_")
+	for _, other := range c.Backup {
+		if other.Label < full || other.Label == full && backup.Label != full {
+			older, found = other, true
+		}
+	}
+	return older, found
+}
+
 func (c contents) lastSegment() string {
 	if len(c.Archive) == 0 {
 		return ""
 	}
 	return c.Archive[len(c.Archive)-1].Max
+}
+
+func (r Repository) archivePath(held contents) string {
+	if len(held.Archive) == 0 {
+		return "archive/" + r.stanza
+	}
+	return "archive/" + r.stanza + "/" + held.Archive[len(held.Archive)-1].ID
+}
+
+// file is an entry of a directory in the repository. A directory has no Time.
+type file struct{ Time int64 }
+
+// list finds a directory that does not exist empty.
+func (r Repository) list(ctx context.Context, dir string, options ...string) (map[string]file, error) {
+	output, err := r.run(ctx, append([]string{"repo-ls", "--output=json", "--log-level-console=error", dir}, options...)...)
+	if err != nil {
+		return nil, err
+	}
+	files := map[string]file{}
+	if err := json.Unmarshal([]byte(output), &files); err != nil {
+		return nil, fmt.Errorf("pgbackrest repo-ls printed %.200q", output)
+	}
+	return files, nil
 }
 
 // List returns a table of the backups.

@@ -24,3 +24,12 @@ func TestASoundBackupIsTriedBeforeADamagedOne(t *testing.T) {
 		assert.Equal(t, want, got, by)
 	}
 }
+
+func TestARestoreFallsBackOnOlderBackups(t *testing.T) {
+	held := contents{Backup: []set{{Label: "1F"}, {Label: "1F_2D"}, {Label: "3F"}, {Label: "3F_4D"}, {Label: "3F_5D"}}}
+	var tried []string
+	for backup, found := held.Backup[4], true; found; backup, found = held.before(backup) {
+		tried = append(tried, backup.Label)
+	}
+	assert.Equal(t, []string{"3F_5D", "3F", "1F_2D", "1F"}, tried)
+}

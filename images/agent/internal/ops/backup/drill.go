@@ -15,35 +15,61 @@ import (
 // DrillSpace is on the data disk of a standby, which is the one place that is sized for the database.
 const DrillSpace = paths.DataDisk + "/drill"
 
+var errNewTablespace = errors.New("a tablespace is newer than the newest backup")
+
 // Drill restores the newest backup and the WAL after it, checks every table and index, and throws the result away.
-func (r Repository) Drill(ctx context.Context, progress Progress) (summary string, err error) {
+// It calls backUp if it needs a newer one.
+func (r Repository) Drill(ctx context.Context, primary string, backUp func() error, progress Progress) (summary string, err error) {
+	r.primary = primary
 	began := time.Now()
-	if tablespaces, _ := os.ReadDir(paths.Data + "/pg_tblspc"); len(tablespaces) > 0 {
-		return "", errors.New("the cluster has tablespaces, and a drill would write to the paths that this standby uses")
+	plan, err := r.planDrill(ctx)
+	if errors.Is(err, errNewTablespace) {
+		progress(err.Error() + ", so another is taken first")
+		if err := backUp(); err != nil {
+			return "", fmt.Errorf("%w, and `pgkeel backup` failed: %w", errNewTablespace, err)
+		}
+		plan, err = r.planDrill(ctx)
 	}
-	held, err := r.contents(ctx)
 	if err != nil {
 		return "", err
 	}
-	backup, found := held.newest(time.Time{})
-	if !found {
-		return "", fmt.Errorf("%s has no backup yet: run `pgkeel backup`", r)
-	}
 
-	if err := os.RemoveAll(DrillSpace); err != nil {
+	if err := errors.Join(os.RemoveAll(DrillSpace), os.Mkdir(DrillSpace, 0o700)); err != nil {
 		return "", err
 	}
 	err = disk.WhileSpaceLasts(ctx, paths.DataDisk, func(ctx context.Context) error {
-		return r.restore(ctx, held, backup, DrillSpace, time.Time{}, progress, func(server *scratch) error {
+		return r.restore(ctx, plan, progress, func(server *scratch) error {
 			progress("checking every table and index with pg_amcheck")
 			_, err := program.Run(ctx, "pg_amcheck", "--host", server.home, fmt.Sprint("--port=", scratchPort), "--all", "--install-missing",
 				"--heapallindexed", fmt.Sprint("--jobs=", max(r.config.Node().CPUs/2, 1)))
 			return err
 		})
 	})
+	backup := plan.backup
 	if err = errors.Join(err, os.RemoveAll(DrillSpace)); err != nil {
 		return "", fmt.Errorf("the backup %s: %w", backup.Label, err)
 	}
 	return fmt.Sprintf("The backup %s (%d MB, %s old) was restored and passed pg_amcheck in %s.",
 		backup.Label, backup.Info.Size>>20, max(began.Sub(backup.ended()), 0).Round(time.Second), time.Since(began).Round(time.Second)), nil
+}
+
+// planDrill fixes the last segment before it asks for the tablespaces, so that replay makes none that it does not know.
+func (r Repository) planDrill(ctx context.Context) (recovery, error) {
+	held, err := r.contents(ctx)
+	if err != nil {
+		return recovery{}, err
+	}
+	backup, found := held.newest(time.Time{})
+	if !found {
+		return recovery{}, fmt.Errorf("%s has no backup yet: run `pgkeel backup`", r)
+	}
+	way, err := r.lineage(ctx, held)
+	if err != nil {
+		return recovery{}, err
+	}
+	oids, err := r.tablespaces(ctx)
+	if err == nil && backup.predates(oids) {
+		err = errNewTablespace
+	}
+	return recovery{backup: backup, lineage: way, dir: DrillSpace + "/data", drill: true}, err
 }

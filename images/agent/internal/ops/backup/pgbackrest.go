@@ -7,13 +7,17 @@ import (
 	"fmt"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"pgkeel/agent/internal/host/program"
 )
 
-const pgbackrest = "/usr/bin/pgbackrest"
+const (
+	pgbackrest = "/usr/bin/pgbackrest"
+	ssh        = "/usr/bin/ssh"
+)
 
 // Exit codes of pgBackRest.
 const (
@@ -22,9 +26,12 @@ const (
 	controlFileDiffers     = 58
 )
 
-func exitedWith(err error, code int) bool {
+// unreadableFile are the codes for a wrong checksum, a wrong format, a short read, a missing file and bad ciphertext.
+var unreadableFile = []int{26, 29, 42, 55, 95}
+
+func exitedWith(err error, codes ...int) bool {
 	exit, ok := errors.AsType[*exec.ExitError](err)
-	return ok && exit.ExitCode() == code
+	return ok && slices.Contains(codes, exit.ExitCode())
 }
 
 // Progress takes a sentence on how far long work has come.
@@ -50,7 +57,7 @@ func (r Repository) arguments(args ...string) []string {
 }
 
 func (r Repository) run(ctx context.Context, args ...string) (string, error) {
-	return program.Run(ctx, pgbackrest, r.arguments(args...)...)
+	return r.inAnyVersion(ctx, func() (string, error) { return program.Run(ctx, pgbackrest, r.arguments(args...)...) })
 }
 
 var (
@@ -59,7 +66,14 @@ var (
 )
 
 // copy runs a backup or a restore. A failure carries pgBackRest's warnings, which often name its cause.
-func (r Repository) copy(ctx context.Context, progress Progress, args ...string) (warnings []string, err error) {
+func (r Repository) copy(ctx context.Context, progress Progress, args ...string) (warnings string, err error) {
+	return r.inAnyVersion(ctx, func() (string, error) {
+		warnings, err := r.copyOnce(ctx, progress, args...)
+		return strings.Join(warnings, "\n"), err
+	})
+}
+
+func (r Repository) copyOnce(ctx context.Context, progress Progress, args ...string) (warnings []string, err error) {
 	cmd, err := program.Command(ctx, pgbackrest, r.arguments(append(args, "--log-level-console=detail")...)...)
 	if err != nil {
 		return nil, err

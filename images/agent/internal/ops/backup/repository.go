@@ -26,6 +26,8 @@ type Repository struct {
 	disk   string
 	keys   spec.RepositoryKeys
 	stanza string
+	// primary is set for the work that involves it.
+	primary string
 }
 
 // Own returns the repository that the cluster writes to. Each history gets a stanza of its own, which
@@ -104,6 +106,7 @@ func (r Repository) files() conf.Files {
 		}
 	} else if !r.config.IsWitness() {
 		options["repo1-host"], options["repo1-host-user"], options["repo1-host-config"] = r.config.Witness(), "postgres", r.file
+		options["repo1-host-cmd"] = remoteCommand()
 	}
 
 	// A value is the rest of its line, with no quoting. The inputs admit no line break.

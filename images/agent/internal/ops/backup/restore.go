@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"pgkeel/agent/internal/host/session"
+	"pgkeel/agent/internal/model/job"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/model/wal"
 	"pgkeel/agent/internal/ops/provision"
@@ -24,19 +26,37 @@ func Restore(ctx context.Context, c spec.Config, dir string, progress Progress) 
 	adopt := func(server *scratch) error {
 		return server.session(session.Database).Once(ctx, func(ctx context.Context, conn *pgx.Conn) error { return provision.Adopt(ctx, conn, c) })
 	}
-	for i, backup := range held.candidates(target) {
+	var way lineage
+	if err == nil {
+		way, err = repository.lineage(ctx, held)
+	}
+	if then, _ := held.newest(target); err == nil && !way.holds(then) && len(way.Forks) == 0 {
+		// The history file was dropped in a gap of the archive, and the time before the gap can still be restored.
+		held.Backup = slices.DeleteFunc(held.Backup, func(backup set) bool { return backup.Label > then.Label })
+		way, err = repository.lineage(ctx, held)
+	}
+	if err != nil {
+		return fmt.Errorf("restore_from: %w", err)
+	}
+
+	held.Backup = slices.DeleteFunc(held.Backup, func(backup set) bool { return !way.holds(backup) })
+	err = fmt.Errorf("no backup of that time leads to timeline %d, which the last primary had", way.Timeline)
+	for sets, i := held.candidates(target), 0; i < len(sets); i++ {
+		backup := sets[i]
 		if i > 0 {
-			progress("that failed, so a later backup is tried: " + err.Error())
+			progress("that failed, so another backup is tried: " + err.Error())
 		}
 		if backup.Error {
 			progress("the backup " + backup.Label + " holds damaged pages: run `pgkeel verify` afterwards")
 		}
-		if err = os.RemoveAll(dir); err == nil {
-			err = repository.restore(ctx, held, backup, dir, target, progress, adopt)
-		}
-		if err == nil {
+		if err = repository.restore(ctx, recovery{backup: backup, lineage: way, dir: dir, target: target}, progress, adopt); err == nil {
 			break
 		}
+		// WAL brings the backups before it just as far.
+		if older, found := held.before(backup); found && errors.Is(err, errDamaged) && i == len(sets)-1 {
+			sets = append(sets, older)
+		}
+		err = errors.Join(err, discard(dir))
 	}
 	if err != nil {
 		return fmt.Errorf("restore_from: %w", err)
@@ -82,13 +102,39 @@ func (r Repository) choose(ctx context.Context, target time.Time) (Repository, c
 	}
 }
 
-// restore copies a backup into dir, replays the archive up to target or else to its end, and hands the running server to use.
-func (r Repository) restore(ctx context.Context, held contents, backup set, dir string, target time.Time, progress Progress, use func(*scratch) error) error {
+// recovery is what to restore, and where.
+type recovery struct {
+	backup  set
+	lineage lineage
+	dir     string
+	// target is zero for the end of the archive.
+	target time.Time
+	// drill keeps the tablespaces beside dir, and ends replay with the lineage's last segment.
+	drill bool
+}
+
+var errDamaged = errors.New("a file of it is missing or damaged")
+
+// FoundDamage reports whether that drill has shown that no backup should build on the last full one.
+func FoundDamage(drill job.Outcome) bool {
+	return drill.Failed && strings.Contains(drill.Summary, errDamaged.Error())
+}
+
+// restore copies a backup, replays the archive, and hands the running server to use.
+func (r Repository) restore(ctx context.Context, plan recovery, progress Progress, use func(*scratch) error) error {
+	backup, dir := plan.backup, plan.dir
 	progress(fmt.Sprintf("restoring the backup %s (%d MB) from stanza %s of %s", backup.Label, backup.Info.Size>>20, r.stanza, r))
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}
-	if _, err := r.copy(ctx, progress, "restore", "--pg1-path="+dir, "--set="+backup.Label); err != nil {
+	// pgBackRest would check the backup against the highest timeline, which may be a stray.
+	command := []string{"restore", "--pg1-path=" + dir, "--set=" + backup.Label, "--target-timeline=current"}
+	if plan.drill {
+		command = append(command, "--tablespace-map-all="+filepath.Dir(dir)+"/tablespaces")
+	}
+	if _, err := r.copy(ctx, progress, command...); exitedWith(err, unreadableFile...) {
+		return fmt.Errorf("%w: %w", errDamaged, err)
+	} else if err != nil {
 		return err
 	}
 	// pgBackRest's own restore command is in there.
@@ -96,12 +142,12 @@ func (r Repository) restore(ctx context.Context, held contents, backup set, dir 
 		return err
 	}
 
-	server, err := r.replay(ctx, dir, target, progress)
+	server, err := r.replay(ctx, plan, progress)
 	if err != nil {
 		return err
 	}
-	if target.IsZero() {
-		err = server.reached(ctx, held.lastSegment())
+	if plan.target.IsZero() {
+		err = server.reached(ctx, plan.lineage.last)
 	}
 	if err == nil {
 		err = use(server)

@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"strings"
 	"syscall"
-	"time"
 
 	"pgkeel/agent/internal/host/conf"
 	"pgkeel/agent/internal/host/program"
@@ -29,10 +28,19 @@ type scratch struct {
 
 const scratchPort = 5432
 
-func (r Repository) scratchSettings(home, dir string, target time.Time) conf.Settings {
-	fetch := strings.Join(append([]string{pgbackrest}, r.arguments("archive-get", "--pg1-path="+dir, "%f", `"%p"`)...), " ")
+func (r Repository) scratchSettings(home string, plan recovery) conf.Settings {
+	fetch := strings.Join(append([]string{pgbackrest}, r.arguments("archive-get", "--pg1-path="+plan.dir, "%f", `"%p"`)...), " ")
+	if plan.drill {
+		fetch = "case %f in *.history) ;; *) expr x%f '<=' x" + plan.lineage.last + " >/dev/null || exit 1 ;; esac; " + fetch
+	}
+	// PostgreSQL wants the history file of a timeline that is given by number, which the archive may not have.
+	timeline := "current"
+	if plan.lineage.Timeline != plan.backup.end().Timeline {
+		timeline = fmt.Sprint(plan.lineage.Timeline)
+	}
 	settings := conf.Settings{
-		"hba_file": home + "/hba", "listen_addresses": "", "unix_socket_directories": home, "port": scratchPort, "log_line_prefix": "",
+		"recovery_target_timeline": timeline,
+		"hba_file":                 home + "/hba", "listen_addresses": "", "unix_socket_directories": home, "port": scratchPort, "log_line_prefix": "",
 		// PostgreSQL takes a code up to 125 for "no such file", and would end recovery early on a passing fault.
 		"restore_command": fetch + " || exit $(($? == 1 ? 1 : 126))",
 		// Without queries during replay, no limit has to match the source's.
@@ -40,20 +48,39 @@ func (r Repository) scratchSettings(home, dir string, target time.Time) conf.Set
 		"fsync": "off", "wal_log_hints": "on", "max_wal_size": "256MB", "autovacuum": "off", "max_logical_replication_workers": 0,
 		"shared_buffers": fmt.Sprintf("%dMB", r.config.Node().MemoryMB/16), "log_timezone": "UTC",
 	}
-	if !target.IsZero() {
+	if target := plan.target; !target.IsZero() {
 		settings["recovery_target_time"], settings["recovery_target_action"] = target.UTC().Format("2006-01-02 15:04:05.000000+00"), "promote"
 	}
 	return settings
 }
 
 // replay returns once the server has left recovery.
-func (r Repository) replay(ctx context.Context, dir string, target time.Time, progress Progress) (*scratch, error) {
+func (r Repository) replay(ctx context.Context, plan recovery, progress Progress) (*scratch, error) {
+	for {
+		s, err := r.replayOnce(ctx, plan, progress)
+		// The WAL makes a tablespace, in a directory that only the source had.
+		missing := missingDirectory.FindStringSubmatch(fmt.Sprint(err))
+		if missing == nil {
+			return s, err
+		}
+		if _, statErr := os.Stat(missing[1]); statErr == nil {
+			return nil, err
+		}
+		if err := os.MkdirAll(missing[1], 0o700); err != nil {
+			return nil, fmt.Errorf("making the directory of a tablespace: %w", err)
+		}
+	}
+}
+
+var missingDirectory = regexp.MustCompile(`FATAL:  directory "(/.*?)" does not exist`)
+
+func (r Repository) replayOnce(ctx context.Context, plan recovery, progress Progress) (*scratch, error) {
 	home, err := os.MkdirTemp("", "pgkeel-restore-")
 	if err != nil {
 		return nil, err
 	}
 	s := &scratch{home: home, ended: make(chan error, 1)}
-	output, err := s.start(ctx, dir, r.scratchSettings(home, dir, target))
+	output, err := s.start(ctx, plan.dir, r.scratchSettings(home, plan))
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(home))
 	}

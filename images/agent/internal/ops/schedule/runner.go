@@ -16,6 +16,7 @@ import (
 	"pgkeel/agent/internal/observe/problems"
 	"pgkeel/agent/internal/ops/backup"
 	"pgkeel/agent/internal/ops/jobs"
+	"pgkeel/agent/internal/service/postgres"
 )
 
 const opening = "open the backup repository"
@@ -57,9 +58,14 @@ func (r *Runner) Run(ctx context.Context, cluster func() (decide.View, report.No
 	// failing is the epoch of a primary that could not archive when it was last heard.
 	var failing uint64
 	var doubted time.Time
+	witness := witnessWatch{heard: began}
 	for ; ctx.Err() == nil; time.Sleep(every) {
 		own := r.readStatus()
+		if !r.config.IsWitness() && !started[job.Backup].IsZero() {
+			own.StandingIn, _ = unit(job.Backup).Up(ctx) // pgBackRest's lock still keeps two backups apart
+		}
 		r.status.Store(&own)
+		r.problems.Note("suspend archive_timeout", postgres.SuspendArchiveTimeout(own.Stalled))
 		view, statuses := cluster()
 		if !view.Informed {
 			continue
@@ -80,12 +86,25 @@ func (r *Runner) Run(ctx context.Context, cluster func() (decide.View, report.No
 			}
 		}
 
-		due := Due(View{View: view, Statuses: statuses, Repository: repository, Began: began, Now: time.Now(), Doubted: doubted})
+		witnessDown := witness.update(r.config, statuses)
+		r.warnIfUnencrypted(r.config.IsWitness() || witnessDown && rec.Primary == r.config.Self)
+		due := Due(View{View: view, Statuses: statuses, Repository: repository, Began: began, Now: time.Now(), Doubted: doubted, WitnessDown: witnessDown})
 		for _, name := range slices.DeleteFunc(due, func(name job.Name) bool { return time.Since(started[name]) < again }) {
 			started[name] = time.Now()
-			r.problems.Note("start the "+string(name), systemd.Unit("pgkeel-job@"+string(name)+".service").Start(ctx))
+			r.problems.Note("start the "+string(name), unit(name).Start(ctx))
 		}
 	}
+}
+
+func unit(name job.Name) systemd.Unit { return systemd.Unit("pgkeel-job@" + string(name) + ".service") }
+
+// warnIfUnencrypted is left to one node, so that the status says it once.
+func (r *Runner) warnIfUnencrypted(speaks bool) {
+	var warnings []string
+	if speaks && r.config.Backup.Enabled && r.config.Secrets.Given.Backup.Passphrase == "" {
+		warnings = append(warnings, "The backups are not encrypted: whoever can read the repository can read all data. Set backup.passphrase.")
+	}
+	r.problems.Warn("backups", warnings...)
 }
 
 // readStatus takes a damaged file for a missing one: the next run replaces it.
@@ -98,7 +117,7 @@ func (r *Runner) readStatus() (s report.BackupStatus) {
 	}
 	s.Catalog, _ = backup.LoadCatalog()
 	s.Archive, _ = backup.LoadArchive()
-	s.Stalled = s.Archive.Error != "" && time.Since(s.Archive.Since) > 5*r.config.Timing().Detection
+	s.Stalled = s.Archive.Error != "" && time.Since(s.Archive.Since) > reboot(r.config)
 	return s
 }
 

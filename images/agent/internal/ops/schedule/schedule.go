@@ -22,6 +22,8 @@ type View struct {
 	Began, Now time.Time
 	// Doubted is when a primary was last replaced while it could not archive. Its successor may lack that WAL.
 	Doubted time.Time
+	// WitnessDown is set once that has been silent for longer than a reboot explains.
+	WitnessDown bool
 }
 
 // Due returns the jobs that this node should start.
@@ -31,13 +33,17 @@ func Due(v View) (due []job.Name) {
 			due = append(due, name)
 		}
 	}
-	switch backups := v.Spec.Backup; {
+	backups := v.Spec.Backup
+	backupIsDue := func() bool { return backups.Enabled && (v.came(job.Backup, backups.Schedule) || v.backupIsWanting()) }
+	switch primary := v.State.Record.Primary; {
 	case !v.settled():
 	case v.Name == v.Spec.Witness():
-		add(job.Backup, backups.Enabled && (v.came(job.Backup, backups.Schedule) || v.backupIsWanting()))
+		add(job.Backup, !v.Statuses[primary].StandingIn && backupIsDue())
 		add(job.Verify, v.Spec.DataChecksums && v.verifyIsDue())
+	case v.Name == primary:
+		add(job.Backup, v.WitnessDown && backups.S3 != nil && backupIsDue())
 	case v.Name == v.firstStandby():
-		add(job.Drill, backups.Enabled && v.came(job.Drill, backups.DrillSchedule) && v.Statuses.Catalog().Start != "")
+		add(job.Drill, backups.Enabled && v.drillIsDue() && v.Statuses.Catalog().Start != "")
 		add(job.Dump, v.came(job.Dump, v.Spec.Maintenance.DumpSchedule))
 	}
 	return due
@@ -56,6 +62,13 @@ func (v View) came(name job.Name, schedule spec.Schedule) bool {
 		since = last.Started
 	}
 	return schedule.Came(since, v.Now)
+}
+
+// drillIsDue does not leave a failure standing for a week, when a later backup may have put it right.
+func (v View) drillIsDue() bool {
+	jobs, schedule := v.Statuses.Jobs(), v.Spec.Backup.DrillSchedule
+	drill, backup := jobs[job.Drill], jobs[job.Backup]
+	return v.came(job.Drill, schedule) || schedule != "" && drill.Failed && !backup.Failed && backup.Started.After(drill.Ended())
 }
 
 // verifyIsDue waits for a node that is down or being cloned: it could not be checked, and the alert
@@ -78,13 +91,14 @@ func (v View) backupIsWanting() bool {
 	_, gap := v.Statuses.Gap()
 	gapCanClose := (gap || v.Doubted.After(last.Started)) && primary.Archive.Error == ""
 	switch catalog := v.Statuses.Catalog(); {
-	case catalog.Repository != v.Repository:
+	case catalog.Repository != v.Repository, v.Name == v.Spec.Witness() && v.Statuses[v.Name].Catalog.Repository != v.Repository:
 		return true
 	case catalog.Start == "" || gapCanClose:
 		return !last.Failed || v.Now.Sub(last.Ended()) > time.Minute
 	case last.Failed && !catalog.Damaged || primary.Stalled:
-		// A backup also makes the stanza anew, on a disk that was replaced.
-		return v.Now.Sub(last.Ended()) > retryAfter
+		// A backup also makes the stanza anew, on a disk that was replaced. A new spec, with which the
+		// agent begins again, may have a retention that frees space.
+		return v.Now.Sub(last.Ended()) > retryAfter || last.Started.Before(v.Began)
 	default:
 		return false
 	}

@@ -44,6 +44,8 @@ type Server struct {
 	floor    floor
 	floored  bool
 	pending  pendingRestart
+
+	archiveTimeoutOff bool
 }
 
 // New returns the server of the configured node.
@@ -64,6 +66,9 @@ func (s *Server) Render(state report.State) (changed bool, err error) {
 	}
 	s.rendered = settings(s.config, state)
 	maps.Copy(s.rendered, s.overlay)
+	if s.archiveTimeoutOff = archiveTimeoutIsSuspended(); s.archiveTimeoutOff {
+		s.rendered["archive_timeout"] = 0
+	}
 	s.floored = s.floor.raise(s.rendered)
 	written, err := conf.Files{
 		configFile: s.rendered.String(),
@@ -76,7 +81,9 @@ func (s *Server) Render(state report.State) (changed bool, err error) {
 func (s *Server) Overlay(settings conf.Settings) { s.overlay = settings }
 
 // NeedsRender reports whether the last observation has changed what Render would write.
-func (s *Server) NeedsRender() bool { return s.floor.moved }
+func (s *Server) NeedsRender() bool {
+	return s.floor.moved || s.archiveTimeoutOff != archiveTimeoutIsSuspended()
+}
 
 // Floored reports whether this standby runs with a higher limit than the spec's, as its primary still does.
 func (s *Server) Floored() bool { return s.floored }
