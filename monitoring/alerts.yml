@@ -26,6 +26,45 @@ groups:
           summary: "{{ $labels.cluster }} has no synchronous standby, and so no failover."
           runbook: docs/runbook.md#there-is-only-one-copy
 
+      - alert: PgkeelClientsWaiting
+        expr: max by (cluster) (pgkeel_alert{name="clients_waiting"}) == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.cluster }} has clients that wait for a connection."
+          runbook: docs/runbook.md#clients-wait-in-a-pooler
+
+      - alert: PgkeelConnectionsExhausted
+        expr: max by (cluster) (pgkeel_alert{name="connections_exhausted"}) == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.cluster }} refuses new clients."
+          runbook: docs/runbook.md#connections-are-exhausted
+
+      - alert: PgkeelLoginsFailing
+        expr: max by (cluster) (pgkeel_alert{name="logins_failing"}) == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.cluster }} has a pooler that cannot check logins."
+          runbook: docs/runbook.md#logins-fail-in-a-pooler
+
+      - alert: PgkeelDaemonDown
+        expr: max by (cluster) (pgkeel_alert{name="daemon_down"}) == 1
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.cluster }} has had a daemon stopped or frozen."
+          runbook: docs/runbook.md#a-daemon-was-stopped-or-frozen
+
+      - alert: PgkeelSlotInactive
+        expr: max by (cluster) (pgkeel_alert{name="slot_inactive"}) == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.cluster }} has a replication slot that nobody reads from."
+          runbook: docs/runbook.md#a-replication-slot-is-inactive
+
       - alert: PgkeelLag
         expr: max by (cluster, member) (pgkeel_member_lag_bytes) > 256 * 2 ^ 20
         for: 5m

@@ -40,6 +40,66 @@ tests:
           - exp_labels: { cluster: a, severity: critical }
             exp_annotations: { summary: "a has no synchronous standby, and so no failover.", runbook: "docs/runbook.md#there-is-only-one-copy" }
 
+  - name: "ClientsWaiting: only if it lasts"
+    interval: 1m
+    input_series:
+      - { series: 'pgkeel_alert{cluster="a", node="pg1", name="clients_waiting"}', values: 0x4 1x5 }
+    alert_rule_test:
+      - { alertname: PgkeelClientsWaiting, eval_time: 5m }
+      - alertname: PgkeelClientsWaiting
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { cluster: a, severity: critical }
+            exp_annotations: { summary: "a has clients that wait for a connection.", runbook: "docs/runbook.md#clients-wait-in-a-pooler" }
+
+  - name: "ConnectionsExhausted: only if it lasts"
+    interval: 1m
+    input_series:
+      - { series: 'pgkeel_alert{cluster="a", node="pg1", name="connections_exhausted"}', values: 0x4 1x5 }
+    alert_rule_test:
+      - { alertname: PgkeelConnectionsExhausted, eval_time: 5m }
+      - alertname: PgkeelConnectionsExhausted
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { cluster: a, severity: critical }
+            exp_annotations: { summary: "a refuses new clients.", runbook: "docs/runbook.md#connections-are-exhausted" }
+
+  - name: "LoginsFailing: only if it lasts"
+    interval: 1m
+    input_series:
+      - { series: 'pgkeel_alert{cluster="a", node="pg1", name="logins_failing"}', values: 0x4 1x5 }
+    alert_rule_test:
+      - { alertname: PgkeelLoginsFailing, eval_time: 5m }
+      - alertname: PgkeelLoginsFailing
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { cluster: a, severity: critical }
+            exp_annotations: { summary: "a has a pooler that cannot check logins.", runbook: "docs/runbook.md#logins-fail-in-a-pooler" }
+
+  - name: "DaemonDown: at once"
+    interval: 1m
+    input_series:
+      - { series: 'pgkeel_alert{cluster="a", node="pg1", name="daemon_down"}', values: 0x4 1x4 }
+    alert_rule_test:
+      - { alertname: PgkeelDaemonDown, eval_time: 4m }
+      - alertname: PgkeelDaemonDown
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { cluster: a, severity: warning }
+            exp_annotations: { summary: "a has had a daemon stopped or frozen.", runbook: "docs/runbook.md#a-daemon-was-stopped-or-frozen" }
+
+  - name: "SlotInactive: only if it lasts"
+    interval: 1m
+    input_series:
+      - { series: 'pgkeel_alert{cluster="a", node="pg1", name="slot_inactive"}', values: 0x4 1x14 }
+    alert_rule_test:
+      - { alertname: PgkeelSlotInactive, eval_time: 14m }
+      - alertname: PgkeelSlotInactive
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { cluster: a, severity: warning }
+            exp_annotations: { summary: "a has a replication slot that nobody reads from.", runbook: "docs/runbook.md#a-replication-slot-is-inactive" }
+
   - name: "Lag: only lag that lasts"
     interval: 1m
     input_series:

@@ -79,9 +79,7 @@ func (c lab) theOldPrimaryReturnsDuringAPromotion(t *testing.T) {
 		standby := before.Sync[0]
 		step(t, "%s stops replaying, so a promotion gets no further than the fence", standby)
 		startup := c.SQL(t, standby, "SELECT pid FROM pg_stat_activity WHERE backend_type = 'startup'")
-		c.Run(t, standby, "sudo kill -STOP "+startup)
-		replay := undo(t, func() { c.Run(t, standby, "sudo kill -CONT "+startup) })
-		c.awaitState(t, standby, startup, suspended)
+		replay := c.hold(t, standby, startup)
 		c.Inject(t, cluster.Isolate, before.Primary)
 		heal := undo(t, func() { c.Inject(t, cluster.Heal, before.Primary) })
 		c.WaitFor(t, standby+" is fenced", func(s cluster.Status) bool { return s.Node(standby).State == "fenced" })

@@ -47,9 +47,7 @@ func (c lab) aBackupFollowsAPromotionAtOnce(t *testing.T) {
 	before := c.WaitHealthy(t)
 	successor := before.Sync[0]
 	checkpointer := c.SQL(t, successor, "SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'")
-	c.Run(t, successor, "sudo kill -STOP "+checkpointer)
-	resume := undo(t, func() { c.Run(t, successor, "sudo kill -CONT "+checkpointer) })
-	c.awaitState(t, successor, checkpointer, suspended)
+	resume := c.hold(t, successor, checkpointer)
 	c.switchOver(t)
 
 	c.Run(t, "witness", "sudo systemctl start pgkeel-job@backup")

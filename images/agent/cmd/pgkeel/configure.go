@@ -65,7 +65,11 @@ func accept(ctx context.Context, current spec.Config, kept, delivery spec.Delive
 // prepare refuses what the node cannot take over, and does what the agent has no right to do.
 func prepare(ctx context.Context, current, next spec.Config, untried bool) error {
 	err := current.CheckChange(next)
-	if err == nil && len(next.Settings) > 0 && (untried || !maps.Equal(current.Settings, next.Settings)) {
+	changed := !maps.Equal(current.Settings, next.Settings)
+	if err == nil && changed {
+		err = postgres.CheckNeeds(ctx, current, next)
+	}
+	if err == nil && len(next.Settings) > 0 && (untried || changed) {
 		err = postgres.TrySettings(ctx, current, next)
 	}
 	if err != nil {

@@ -23,7 +23,7 @@ type command struct {
 
 var commands = []command{
 	{"status", "[--json]", "show the cluster; exits 0 healthy, 1 degraded, 2 not taking writes, 3 unknown", showStatus},
-	{"switchover", "[--to NODE]", "move the primary role while the pooler holds its clients", switchover},
+	{"switchover", "[--to NODE] [--terminate-after 30s]", "move the primary role while the pooler holds its clients", switchover},
 	{"pause", "", "hold automatic failover", pause},
 	{"resume", "", "allow automatic failover again", resume},
 	{"promote", "--force [--yes]", "make this node primary, even if commits are lost", promote},
@@ -87,7 +87,7 @@ func dispatch(ctx context.Context, args []string) error {
 	}
 	log.Print("Usage: pgkeel COMMAND\n\n")
 	for _, command := range commands {
-		log.Printf("  %-30s %s", command.name+" "+command.usage, command.summary)
+		log.Printf("  %-46s %s", command.name+" "+command.usage, command.summary)
 	}
 	if help {
 		return nil

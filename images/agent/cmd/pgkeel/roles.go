@@ -6,47 +6,14 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log"
 	"net/http"
-	"net/url"
 	"os"
 	"strings"
 	"time"
 
-	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/host/specfile"
 	"pgkeel/agent/internal/observe/status"
 )
-
-func switchover(ctx context.Context, args []string) error {
-	var target string
-	if err := parse(args, 0, func(f *flag.FlagSet) { f.StringVar(&target, "to", "", "the standby that takes over") }); err != nil {
-		return err
-	}
-	before, err := getStatus(ctx)
-	if err != nil {
-		return err
-	}
-	log.Printf("Checking the standbys, and writing a checkpoint on %s.", before.Primary)
-	if _, err := ask(ctx, http.MethodPost, "switchover?to="+url.QueryEscape(target)); err != nil {
-		return fmt.Errorf("no switchover: %w", err)
-	}
-
-	log.Print("Holding clients in the pooler.")
-	after, err := watchStatus(ctx, 2*decide.SwitchoverLimit, func(report status.Report, err error) bool {
-		return err == nil && report.SwitchoverTo == "" && (report.Writable || report.Epoch == before.Epoch)
-	})
-	switch {
-	case err != nil:
-		return fmt.Errorf("the switchover goes on without this command; see `pgkeel status`: %w", err)
-	case after.Epoch == before.Epoch:
-		return fmt.Errorf("the switchover was called off, and %s is still the primary: %s", after.Primary, after.Abandoned)
-	case target != "" && after.Primary != target:
-		return fmt.Errorf("%s failed meanwhile, and %s took over instead of %s", before.Primary, after.Primary, target)
-	}
-	fmt.Printf("%s is the primary. %s rejoins as a standby.\n", after.Primary, before.Primary)
-	return nil
-}
 
 func pause(ctx context.Context, args []string) error {
 	if err := parse(args, 0, nil); err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/host/specfile"
+	"pgkeel/agent/internal/model/alert"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/observe/status"
 )
@@ -32,7 +33,7 @@ func wait(ctx context.Context, args []string) error {
 	var progress progress
 	var problems []string
 	report, err := watchStatus(ctx, timeout, func(report status.Report, err error) bool {
-		problems = slices.DeleteFunc(report.Problems, func(problem string) bool { return problem == status.PausedProblem })
+		problems = slices.DeleteFunc(report.Problems, func(problem string) bool { return noObstacle(report, problem) })
 		if err == nil && len(problems) == 0 {
 			err = probe(ctx, config)
 		}
@@ -46,8 +47,8 @@ func wait(ctx context.Context, args []string) error {
 		for _, warning := range report.Warnings {
 			log.Print("Warning: ", warning)
 		}
-		for _, alert := range report.Alerts {
-			log.Print("Alert: ", alert.Summary)
+		for _, raised := range report.Alerts {
+			log.Print("Alert: ", raised.Summary)
 		}
 		log.Print("The cluster is ready, and has taken a write through its endpoint.")
 		return nil
@@ -59,6 +60,13 @@ func wait(ctx context.Context, args []string) error {
 	}
 	fmt.Println(strings.Join(report.AtFault, "\n"))
 	return errors.Join(err, exitError(1))
+}
+
+// noObstacle is true of the problems that an operator or an application has brought about. They must not fail a change.
+func noObstacle(report status.Report, problem string) bool {
+	return problem == status.PausedProblem || slices.ContainsFunc(report.Alerts, func(raised alert.Alert) bool {
+		return raised.Summary == problem && (raised.Name == alert.ClientsWaiting || raised.Name == alert.ConnectionsExhausted)
+	})
 }
 
 type progress struct {

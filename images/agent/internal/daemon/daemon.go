@@ -4,6 +4,7 @@ package daemon
 import (
 	"context"
 	"os"
+	"sync/atomic"
 
 	"github.com/coreos/go-systemd/v22/daemon"
 	"golang.org/x/sync/errgroup"
@@ -19,9 +20,11 @@ import (
 	"pgkeel/agent/internal/observe/problems"
 	"pgkeel/agent/internal/ops/datadir"
 	"pgkeel/agent/internal/ops/install"
+	"pgkeel/agent/internal/ops/pools"
 	"pgkeel/agent/internal/ops/reconcile"
 	"pgkeel/agent/internal/ops/replay"
 	"pgkeel/agent/internal/ops/schedule"
+	"pgkeel/agent/internal/ops/supervise"
 	"pgkeel/agent/internal/service/postgres"
 )
 
@@ -34,6 +37,8 @@ type agent struct {
 	loop     *loop.Loop
 	jobs     *schedule.Runner
 	tap      replay.Tap
+	pools    *pools.Sizer
+	slots    atomic.Pointer[[]report.Slot]
 }
 
 // Run works until the context ends, and leaves PostgreSQL and the poolers running.
@@ -48,6 +53,7 @@ func Run(ctx context.Context, c spec.Config) error {
 	}
 	a := &agent{config: c, pace: pace.New(c.Timing().Poll), problems: problems.NewTracker(), server: postgres.New(c)}
 	a.data, a.jobs = datadir.New(c, a.server), schedule.NewRunner(c, a.problems)
+	a.pools = pools.NewSizer(c)
 	peers, records := peer.NewPoller(c, a.pace), witness.NewClient(c, a.pace, a.problems)
 	a.loop = loop.New(c, state, loop.Parts{
 		Server: a.server, Prober: postgres.NewProber(c), Data: a.data, Witness: records, Peers: peers, Pace: a.pace, Problems: a.problems,
@@ -76,6 +82,8 @@ func Run(ctx context.Context, c spec.Config) error {
 	go a.watchCertificates(running)
 	go a.watchConfiguration(running)
 	go a.watchDumps(running)
+	go supervise.Run(running, c.Self, a.problems)
+	a.watchClients(running)
 
 	tellSystemd(daemon.SdNotifyReady)
 	if err := group.Wait(); ctx.Err() == nil {

@@ -76,6 +76,10 @@ func (a *agent) serveOperator(ctx context.Context) error {
 	handle("POST /wake", func(*http.Request) error { a.pace.Hurry(); return nil })
 	handle("POST /pause", pause(true))
 	handle("POST /resume", pause(false))
+	handle("POST /switchover/check", func(r *http.Request) error {
+		_, err := decide.Switchover(a.loop.Latest().View, r.FormValue("to"))
+		return err
+	})
 	handle("POST /switchover", func(r *http.Request) error { return a.switchover(r.Context(), r.FormValue("to")) })
 	handle("POST /drain", func(*http.Request) error { return a.drain(true) })
 	handle("POST /drain/cancel", func(*http.Request) error { return a.drain(false) })

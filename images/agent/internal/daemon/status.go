@@ -17,7 +17,10 @@ func (a *agent) ownStatus() (own report.NodeStatus, fresh bool) {
 	}
 	own = latest.Statuses[a.config.Self]
 	own.Faults, own.Pending, own.Warnings = a.problems.List()
-	own.Alerts = a.problems.Alerts()
+	own.Alerts, own.Pools = a.problems.Alerts(), a.pools.InUse()
+	if slots := a.slots.Load(); slots != nil {
+		own.Slots = *slots
+	}
 	own.BackupStatus, own.Progress = a.jobs.BackupStatus(), a.data.Progress()
 	return own, time.Since(latest.At) < a.config.Timing().Detection
 }

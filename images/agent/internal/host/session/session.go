@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -68,19 +69,10 @@ func (t Target) In(database string) Target {
 	return Target{config}
 }
 
-// superuser shields the agent's sessions from defaults that users set for their own. Their writes
-// wait for no standby: they must go through while commits are blocked.
+// superuser shields the agent's sessions from defaults that users set for their own.
 func (t Target) superuser() Target {
-	for name, value := range map[string]string{
-		"synchronous_commit": "local", "search_path": "pg_catalog", "role": "none", "client_encoding": "UTF8",
-		"standard_conforming_strings": "on", "default_transaction_read_only": "off",
-		"default_transaction_isolation": "read committed", "statement_timeout": "0", "lock_timeout": "0",
-		"transaction_timeout": "0", "idle_session_timeout": "0", "log_statement": "none",
-		"log_min_duration_statement": "-1", "log_duration": "off", "log_min_error_statement": "panic",
-		"pg_stat_statements.track_utility": "off", // which would show passwords to pg_monitor
-	} {
-		t.config.RuntimeParams[name] = value
-	}
+	maps.Copy(t.config.RuntimeParams, Settings)
+	maps.Copy(t.config.RuntimeParams, agentSettings)
 	return t
 }
 
@@ -139,4 +131,14 @@ func (s *Session) Do(ctx context.Context, work func(context.Context, *pgx.Conn) 
 		s.conn = nil
 	}
 	return err
+}
+
+// Close gives the connection back. The next piece of work would make a new one.
+func (s *Session) Close(ctx context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.conn != nil {
+		_ = s.conn.Close(ctx) // the server notices either way
+		s.conn = nil
+	}
 }

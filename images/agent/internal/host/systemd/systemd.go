@@ -45,20 +45,32 @@ func (u Unit) Up(ctx context.Context) (bool, error) {
 }
 
 // Start does nothing to a unit that runs.
-func (u Unit) Start(ctx context.Context) error { return u.job(ctx, (*dbus.Conn).StartUnitContext) }
+func (u Unit) Start(ctx context.Context) error { return u.start(ctx, (*dbus.Conn).StartUnitContext) }
 
 // Stop returns once all of the unit's processes have ended.
-func (u Unit) Stop(ctx context.Context) error { return u.job(ctx, (*dbus.Conn).StopUnitContext) }
+func (u Unit) Stop(ctx context.Context) error {
+	started.Delete(u)
+	return u.job(ctx, (*dbus.Conn).StopUnitContext)
+}
 
 // Restart also starts a unit that does not run.
-func (u Unit) Restart(ctx context.Context) error { return u.job(ctx, (*dbus.Conn).RestartUnitContext) }
+func (u Unit) Restart(ctx context.Context) error {
+	return u.start(ctx, (*dbus.Conn).RestartUnitContext)
+}
 
 // Reload also starts a unit that does not run.
 func (u Unit) Reload(ctx context.Context) error {
-	return u.job(ctx, (*dbus.Conn).ReloadOrRestartUnitContext)
+	return u.start(ctx, (*dbus.Conn).ReloadOrRestartUnitContext)
 }
 
-func (u Unit) job(ctx context.Context, enqueue func(*dbus.Conn, context.Context, string, string, chan<- string) (int, error)) error {
+type request func(*dbus.Conn, context.Context, string, string, chan<- string) (int, error)
+
+func (u Unit) start(ctx context.Context, enqueue request) error {
+	started.Store(u, true)
+	return u.job(ctx, enqueue)
+}
+
+func (u Unit) job(ctx context.Context, enqueue request) error {
 	conn, err := connect()
 	if err != nil {
 		return err

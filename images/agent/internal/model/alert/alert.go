@@ -24,6 +24,12 @@ const (
 	ArchiveGap      Name = "archive_gap"
 	NotWritable     Name = "not_writable"
 	CopyKept        Name = "copy_kept"
+
+	ClientsWaiting       Name = "clients_waiting"
+	ConnectionsExhausted Name = "connections_exhausted"
+	LoginsFailing        Name = "logins_failing"
+	SlotInactive         Name = "slot_inactive"
+	DaemonDown           Name = "daemon_down"
 )
 
 // Failed names the alert of a job whose last run has failed.
@@ -35,6 +41,11 @@ func Names() []Name {
 		ArchivingFailed,
 		ArchiveGap,
 		NotWritable,
+		ClientsWaiting,
+		ConnectionsExhausted,
+		LoginsFailing,
+		SlotInactive,
+		DaemonDown,
 		CopyKept,
 	}
 	for _, name := range job.Names {

@@ -23,6 +23,9 @@ type NodeStatus struct {
 	Pending []string `json:"pending,omitempty"`
 	// Alerts are those that this node has raised.
 	Alerts []alert.Alert `json:"alerts,omitempty"`
+	// Pools counts this node's pools that are in use, by the server that they lead to.
+	Pools map[string]int `json:"pools,omitempty"`
+	Slots []Slot         `json:"slots,omitempty"`
 }
 
 // NodeStatuses are those of the nodes that answer, by name.

@@ -39,6 +39,11 @@ func (s samples) of(ctx context.Context, c spec.Config, r status.Report) {
 	s.gauge("sync_standbys", "Members of the sync set.", float64(len(r.Sync)), nil)
 	s.members(r)
 	s.alerts(r)
+	for _, slot := range r.Slots {
+		labels := prometheus.Labels{"member": slot.Node, "slot": slot.Name}
+		s.flag("slot_active", "Whether a user's replication slot has a consumer.", slot.Active, labels)
+		s.gauge("slot_retained_bytes", "WAL that the slot holds.", float64(slot.RetainedBytes), labels)
+	}
 	s.backups(c, r)
 	s.own(ctx, c)
 }

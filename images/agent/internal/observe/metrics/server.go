@@ -27,8 +27,8 @@ import (
 // Source returns the status as this node sees it, and false while it cannot tell.
 type Source func() (status.Report, bool)
 
-// exporters are the instances of pgkeel-exporter@.socket. systemd starts each at its first scrape.
-var exporters = []string{"node", "postgres", "pgbouncer_read_write", "pgbouncer_read_only", "pgbackrest"}
+// Exporters are the instances of pgkeel-exporter@.socket. systemd starts each at its first scrape.
+var Exporters = []string{"node", "postgres", "pgbouncer_read_write", "pgbouncer_read_only", "pgbackrest"}
 
 // quiet drops what every port scan and every exporter that is down would leave in the journal.
 var quiet = log.New(io.Discard, "", 0)
@@ -82,7 +82,7 @@ func routes(c spec.Config, source Source) http.Handler {
 		registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) { samples{out}.of(r.Context(), c, report) }))
 		promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true}).ServeHTTP(w, r)
 	})
-	for _, name := range exporters {
+	for _, name := range Exporters {
 		mux.Handle("GET /metrics/"+name, proxy(paths.Exporters+"/"+name))
 	}
 	return mux

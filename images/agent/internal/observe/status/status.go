@@ -31,6 +31,8 @@ type Status struct {
 	Alerts   []alert.Alert `json:"alerts"`
 	// Jobs has the last run of each job that has had one.
 	Jobs map[job.Name]job.Outcome `json:"jobs"`
+	// Slots are the replication slots that users have made.
+	Slots []report.Slot `json:"slots"`
 }
 
 // Node is one row of the table. LagBytes is null where it is unknown or means nothing.
@@ -93,7 +95,7 @@ func Summarize(v decide.View, statuses report.NodeStatuses) Report {
 	primary := statuses[rec.Primary]
 	r := Report{SwitchoverTo: rec.SwitchoverTo, Abandoned: rec.Abandoned, Progress: primary.Progress, ForceRisks: forceRisks(v), Obstacles: Obstacles(v, statuses), Status: Status{
 		Cluster: v.Spec.Name, Epoch: rec.Epoch, Primary: rec.Primary, Paused: v.Paused(),
-		Sync: append([]string{}, rec.Sync...), Problems: []string{}, Warnings: []string{}, Jobs: statuses.Jobs(),
+		Sync: append([]string{}, rec.Sync...), Problems: []string{}, Warnings: []string{}, Jobs: statuses.Jobs(), Slots: []report.Slot{},
 	}}
 
 	for _, name := range v.Spec.Names() {
@@ -117,6 +119,7 @@ func Summarize(v decide.View, statuses report.NodeStatuses) Report {
 		if node.State == Streaming && !slices.Contains(primary.FitForReads, name) {
 			r.Warnings = append(r.Warnings, name+" is behind in replay: it serves no reads, and would be slow to take over.")
 		}
+		r.Slots = append(r.Slots, reported.Slots...)
 		for _, warning := range reported.Warnings {
 			r.Warnings = append(r.Warnings, name+": "+warning)
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"pgkeel/agent/internal/model/job"
+	"pgkeel/agent/internal/model/report"
 )
 
 // The exit codes of `pgkeel status`, as monitoring plugins use them.
@@ -55,7 +56,16 @@ func (s Status) Table() string {
 			fmt.Fprintf(&text, "\n%s:\n  - %s\n", title, strings.Join(sentences, "\n  - "))
 		}
 	}
-	var jobs, alerts []string
+	var jobs, slots, alerts []string
+	for _, slot := range s.Slots {
+		state := "inactive"
+		if slot.Lost {
+			state = "lost"
+		} else if slot.Active {
+			state = "active"
+		}
+		slots = append(slots, fmt.Sprintf("%s on %s: %s, holds %s of WAL", slot.Name, slot.Node, state, report.Size(slot.RetainedBytes)))
+	}
 	for _, name := range job.Names {
 		if last, ran := s.Jobs[name]; ran && !last.Failed {
 			jobs = append(jobs, fmt.Sprintf("%s, %s: %s", name, last.Started.Format(time.RFC3339), last.Summary))
@@ -70,6 +80,7 @@ func (s Status) Table() string {
 		}
 	}
 	section("Jobs", jobs)
+	section("Replication slots", slots)
 	section("Problems", problems)
 	section("Alerts", alerts)
 	section("Warnings", s.Warnings)
@@ -80,9 +91,5 @@ func size(bytes *uint64) string {
 	if bytes == nil {
 		return "-"
 	}
-	amount, units := *bytes, []string{"B", "kB", "MB", "GB"}
-	for amount >= 10*1024 && len(units) > 1 {
-		amount, units = amount/1024, units[1:]
-	}
-	return fmt.Sprintf("%d %s", amount, units[0])
+	return report.Size(*bytes)
 }

@@ -10,6 +10,7 @@ import (
 	"pgkeel/agent/internal/host/disk"
 	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/host/program"
+	"pgkeel/agent/internal/host/session"
 )
 
 // DrillSpace is on the data disk of a standby, which is the one place that is sized for the database.
@@ -41,7 +42,7 @@ func (r Repository) Drill(ctx context.Context, primary string, backUp func() err
 		return r.restore(ctx, plan, progress, func(server *scratch) error {
 			progress("checking every table and index with pg_amcheck")
 			_, err := program.Run(ctx, "pg_amcheck", "--host", server.home, fmt.Sprint("--port=", scratchPort), "--all", "--install-missing",
-				"--heapallindexed", fmt.Sprint("--jobs=", max(r.config.Node().CPUs/2, 1)))
+				"--maintenance-db=dbname="+session.Database+" client_encoding=UTF8 "+session.Options(), "--heapallindexed", fmt.Sprint("--jobs=", max(r.config.Node().CPUs/2, 1)))
 			return err
 		})
 	})

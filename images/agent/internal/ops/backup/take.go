@@ -11,6 +11,7 @@ import (
 	"pgkeel/agent/internal/host/disk"
 	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/host/program"
+	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/model/report"
 )
 
@@ -130,6 +131,7 @@ func (r Repository) againstPrimary(args ...string) []string {
 	if r.primary != r.config.Self {
 		args = append(args, "--pg1-host="+r.primary, "--pg1-host-cmd="+remoteCommand())
 	}
+	args = append(args, "--pg1-database="+session.Database) // where no setting of a user's applies
 	return append(args, "--pg1-path="+paths.Data, "--pg1-socket-path="+paths.Sockets, fmt.Sprint("--pg1-port=", r.config.Ports.PostgreSQL))
 }
 

@@ -149,18 +149,25 @@ func (d *dumper) pgDump(ctx context.Context, name, dir string) error {
 		}
 		return nil
 	}
+	// A user's client_encoding might lack some of the data's characters.
+	var encoding string
+	if err := d.local.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, `SELECT pg_encoding_to_char(encoding) FROM pg_database WHERE datname = $1`, name).Scan(&encoding)
+	}); err != nil {
+		return err
+	}
 	return watched(ctx, progress, func(ctx context.Context) error {
-		_, err := program.Run(ctx, "pg_dump", "--format=directory", fmt.Sprint("--jobs=", d.Jobs), "--file="+dir,
+		_, err := program.Run(ctx, "pg_dump", "--format=directory", "--encoding="+encoding, fmt.Sprint("--jobs=", d.Jobs), "--file="+dir,
 			fmt.Sprint("--lock-wait-timeout=", timeout.Milliseconds()), "--dbname="+d.conninfo(name))
 		return err
 	})
 }
 
 // conninfo keeps a name with an equals sign from being read as settings, and a database's own
-// default role from applying.
+// defaults from applying.
 func (d *dumper) conninfo(database string) string {
-	return fmt.Sprintf("host=%s port=%d user=postgres options='-c role=postgres' application_name=%s dbname='%s'",
-		paths.Sockets, d.config.Ports.PostgreSQL, postgres.DumpApplication, strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(database))
+	return fmt.Sprintf("host=%s port=%d user=postgres %s application_name=%s dbname='%s'",
+		paths.Sockets, d.config.Ports.PostgreSQL, session.Options(), postgres.DumpApplication, strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(database))
 }
 
 func (d *dumper) ask(ctx context.Context, query string, into ...any) error {

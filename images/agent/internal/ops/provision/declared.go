@@ -16,13 +16,8 @@ import (
 // Apply brings the primary in line with the spec. It can be repeated, and drops nothing.
 func Apply(ctx context.Context, c spec.Config) error {
 	return session.Local(c, session.Database).Once(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		if err := withdraw(ctx, conn, c); err != nil {
-			return err
-		}
-		if err := pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error { return roles(ctx, tx.Conn(), c) }); err != nil {
-			return err
-		}
-		var failures []error
+		// A part that fails must not keep another from taking a right away.
+		failures := []error{withdraw(ctx, conn, c), roles(ctx, conn, c)}
 		for _, database := range slices.Sorted(maps.Keys(c.Databases)) {
 			if err := declareDatabase(ctx, conn, c, database); err != nil {
 				failures = append(failures, fmt.Errorf("database %q: %w", database, err))
@@ -42,19 +37,20 @@ func roles(ctx context.Context, conn *pgx.Conn, c spec.Config) error {
 		return err
 	}
 	var grants []string
+	var failures []error
 	for _, role := range slices.Sorted(maps.Keys(c.Roles)) {
 		verb := "CREATE"
 		if slices.Contains(existing, role) {
 			verb = "ALTER"
 		}
 		if err := execute(ctx, conn, verb+" ROLE "+name(role)+" "+roleOptions(c, role)); err != nil {
-			return fmt.Errorf("role %q: %w", role, err)
+			failures = append(failures, fmt.Errorf("role %q: %w", role, err))
 		}
 		for _, group := range c.Roles[role].MemberOf {
 			grants = append(grants, "GRANT "+name(group)+" TO "+name(role))
 		}
 	}
-	return execute(ctx, conn, grants...)
+	return errors.Join(append(failures, execute(ctx, conn, grants...))...)
 }
 
 func roleOptions(c spec.Config, role string) string {

@@ -21,9 +21,16 @@ func Arrived(ctx context.Context, conn *pgx.Conn, c spec.Config) (arrived bool, 
 	return arrived, err
 }
 
-// Evict ends the sessions that could not log in again. A pooler would go on lending them to clients.
-func Evict(ctx context.Context, conn *pgx.Conn) error {
-	return execute(ctx, conn, `
-		SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity JOIN pg_roles ON pg_roles.oid = usesysid
-		WHERE backend_type = 'client backend' AND NOT (rolcanlogin AND has_database_privilege(usesysid, datid, 'CONNECT'))`)
+// Unentitled lists the sessions that could not log in again. A pooler would go on lending them to clients.
+func Unentitled(ctx context.Context, conn *pgx.Conn) (pids []int32, err error) {
+	err = conn.QueryRow(ctx, `SELECT ARRAY(
+		SELECT pid FROM pg_stat_activity JOIN pg_roles ON pg_roles.oid = usesysid
+		WHERE backend_type = 'client backend' AND NOT (rolcanlogin AND has_database_privilege(usesysid, datid, 'CONNECT')))`).Scan(&pids)
+	return pids, err
+}
+
+// Evict ends those sessions, and waits for none: one may be in a commit that is blocked.
+func Evict(ctx context.Context, conn *pgx.Conn, pids []int32) error {
+	_, err := conn.Exec(ctx, `SELECT pg_terminate_backend(unnest($1::int[]))`, pids)
+	return err
 }

@@ -3,6 +3,7 @@ package provision
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -37,18 +38,20 @@ func withdraw(ctx context.Context, conn *pgx.Conn, c spec.Config) error {
 	if err != nil {
 		return err
 	}
+	// One that fails, or waits for a lock, stays noted, and holds up no other.
+	var failures []error
 	for _, statement := range noted {
 		if slices.Contains(current, statement) {
 			continue
 		}
-		if _, err := conn.Exec(ctx, statement); err != nil && !isGone(err) {
-			return err
+		if _, err := conn.Exec(ctx, `SET LOCAL lock_timeout = '2s'; `+statement); err != nil && !isGone(err) {
+			failures, current = append(failures, fmt.Errorf("%s: %w", statement, err)), append(current, statement)
 		}
 	}
 	_, err = conn.Exec(ctx, `
 		WITH done AS (DELETE FROM pgkeel.withdrawals WHERE statement <> ALL ($1::text[]))
 		INSERT INTO pgkeel.withdrawals SELECT unnest($1::text[]) ON CONFLICT DO NOTHING`, current)
-	return err
+	return errors.Join(append(failures, err)...)
 }
 
 // isGone reports whether the role or database was dropped by hand.

@@ -33,8 +33,8 @@ type reconciler struct {
 	local    *session.Session
 	// The epochs in which the work that is done once was last done.
 	provisioned, checkpointed, supervised uint64
-	// passwordsSet and evicted are set once the work is done that each new configuration needs.
-	passwordsSet, evicted bool
+	// ownRolesSet is set once the work is done that each new configuration needs.
+	ownRolesSet bool
 	// agreed is when repmgr's metadata on this node was last true, or repmgrd was last given a new start.
 	agreed time.Time
 }
@@ -44,12 +44,17 @@ func Run(ctx context.Context, config spec.Config, views iter.Seq[decide.View], t
 	r := reconciler{config: config, problems: tracker, local: session.Local(config, session.Database).Keep(time.Minute), agreed: time.Now()}
 	r.problems.Note(registering, problems.ErrNotYet)
 
+	if !config.IsWitness() {
+		r.problems.Note(evicting, problems.ErrNotYet)
+		go evict(ctx, config, tracker)
+	}
+
 	var lastRun, calm time.Time
 	var epoch uint64
 	var lastFacts string
 	var pause time.Duration
 	for view := range views {
-		r.setOwnPasswords(ctx, view)
+		r.setOwnRoles(ctx, view)
 		primary, _ := view.ReportOf(view.State.Record.Primary)
 		active := activeNodes(view, primary)
 		facts := fmt.Sprint(view.State.Record.Epoch, view.Server.Phase, active)
@@ -139,39 +144,22 @@ func (r *reconciler) run(ctx context.Context, v decide.View, active []string) er
 			r.checkpointed = rec.Epoch
 		}
 	}
-	if failure == nil && !r.evicted && !r.config.IsWitness() {
-		failure = r.evict(ctx)
-	}
 	r.problems.Note(provisioning, failure)
 	r.problems.Note(registering, err)
 	return errors.Join(err, failure)
 }
 
-// setOwnPasswords waits for no other node: those that have the new ones cannot log in until it is done.
-func (r *reconciler) setOwnPasswords(ctx context.Context, v decide.View) {
-	const work = "change pgkeel's own passwords"
+// setOwnRoles waits for no other node: those that have new passwords cannot log in until it is done.
+func (r *reconciler) setOwnRoles(ctx context.Context, v decide.View) {
+	const work = "update pgkeel's own roles"
 	if !v.Server.Writable() {
-		r.passwordsSet = false
+		r.ownRolesSet = false
 		r.problems.Note(work, nil)
-	} else if !r.passwordsSet {
-		err := r.local.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error { return provision.OwnPasswords(ctx, conn, r.config) })
+	} else if !r.ownRolesSet {
+		err := r.local.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+			return errors.Join(provision.OwnPasswords(ctx, conn, r.config), provision.ShieldOwnRoles(ctx, conn))
+		})
 		r.problems.Note(work, err)
-		r.passwordsSet = err == nil
+		r.ownRolesSet = err == nil
 	}
-}
-
-// evict waits until this node's catalog has the spec, and then ends the sessions that have lost their right.
-func (r *reconciler) evict(ctx context.Context) error {
-	err := r.local.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		arrived, err := provision.Arrived(ctx, conn, r.config)
-		if arrived {
-			err = provision.Evict(ctx, conn)
-			r.evicted = err == nil
-		}
-		return err
-	})
-	if err == nil && !r.evicted {
-		return problems.ErrNotYet
-	}
-	return err
 }

@@ -13,6 +13,8 @@ type state struct {
 	// killed are the databases that KILL has left paused.
 	killed []string
 	paused bool
+	// poolSize is that of the clients' pools, or 0 while there are none.
+	poolSize int
 	// quiet is set when it is paused and has let go of every server.
 	quiet bool
 }
@@ -32,6 +34,9 @@ func (p *Pooler) look(ctx context.Context) (state, error) {
 		now.databases = append(now.databases, name)
 		if database["paused"] == "1" {
 			now.killed = append(now.killed, name)
+		}
+		if name != loginDatabase {
+			now.poolSize = sum(database, "pool_size")
 		}
 		connected = connected || database["current_connections"] != "0"
 		for node, entry := range p.config.Nodes {

@@ -26,6 +26,11 @@ type Pooler struct {
 	loaded bool
 }
 
+// Daemon is the pgbouncer of that endpoint.
+func Daemon(endpoint string) systemd.Unit {
+	return systemd.Unit("pgkeel-pgbouncer@" + endpoint + ".service")
+}
+
 // ReadWrite returns the pooler before the primary.
 func ReadWrite(c spec.Config) *Pooler { return newPooler(c, "read_write", c.Ports.ReadWrite, false) }
 
@@ -55,7 +60,7 @@ func (p *Pooler) Follow(ctx context.Context, route Route) (quiet bool, err error
 		if _, err := p.files(route.Backends[0]).Write(); err != nil {
 			return false, err
 		}
-		unit := systemd.Unit("pgkeel-pgbouncer@" + p.name + ".service")
+		unit := Daemon(p.name)
 		if err := unit.Start(ctx); err != nil {
 			return false, err
 		}

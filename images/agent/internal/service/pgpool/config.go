@@ -39,7 +39,7 @@ func fixed(c spec.Config) conf.Settings {
 		"log_line_prefix":         "[%p] ",
 		"log_min_messages":        "fatal",
 
-		"num_init_children":    c.Pooling.BalancedSessions,
+		"num_init_children":    c.BalancedSessions(),
 		"max_pool":             1,
 		"connection_life_time": 60,
 		// This cache holds only catalog lookups. At its default size, clearing it slows every start.

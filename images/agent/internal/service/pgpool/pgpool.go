@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	unit systemd.Unit = "pgkeel-pgpool.service"
+	// Daemon is pgpool-II.
+	Daemon systemd.Unit = "pgkeel-pgpool.service"
 	// startedFile says for which primary and settings the running pgpool was started.
 	startedFile = stem + ".started"
 )
@@ -30,7 +31,7 @@ func Follow(ctx context.Context, c spec.Config, primary string, replicas []strin
 	if err != nil {
 		return err
 	}
-	up, err := unit.Up(ctx)
+	up, err := Daemon.Up(ctx)
 	if err != nil {
 		return err
 	}
@@ -49,7 +50,7 @@ func Follow(ctx context.Context, c spec.Config, primary string, replicas []strin
 		return restart(ctx, identity, want)
 	}
 	if changed {
-		if err := unit.Reload(ctx); err != nil {
+		if err := Daemon.Reload(ctx); err != nil {
 			return err
 		}
 	}
@@ -60,7 +61,7 @@ func stop(ctx context.Context) error {
 	if _, err := os.Stat(startedFile); os.IsNotExist(err) {
 		return nil
 	}
-	if err := unit.Stop(ctx); err != nil {
+	if err := Daemon.Stop(ctx); err != nil {
 		return err
 	}
 	return os.Remove(startedFile)
@@ -68,13 +69,13 @@ func stop(ctx context.Context) error {
 
 // restart writes the status first. Without it pgpool attaches every backend, a deposed primary too.
 func restart(ctx context.Context, identity string, status []string) error {
-	if err := unit.Stop(ctx); err != nil {
+	if err := Daemon.Stop(ctx); err != nil {
 		return err
 	}
 	if _, err := (conf.Files{statusFile: strings.Join(status, "\n") + "\n", startedFile: identity}).Write(); err != nil {
 		return err
 	}
-	return unit.Start(ctx)
+	return Daemon.Start(ctx)
 }
 
 func attach(ctx context.Context, want []string) error {

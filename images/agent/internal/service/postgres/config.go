@@ -27,6 +27,7 @@ func settings(c spec.Config, state report.State) conf.Settings {
 		for name, value := range c.Settings {
 			all[name] = value
 		}
+		all["reserved_connections"] = c.ReservedConnections()
 		for library := range strings.SplitSeq(c.Settings["shared_preload_libraries"], ",") {
 			if library = strings.TrimSpace(library); library != "" && !slices.Contains(libraries, library) {
 				libraries = append(libraries, library)
@@ -66,7 +67,7 @@ func settings(c spec.Config, state report.State) conf.Settings {
 
 // defaults follow the node's size. They spell out every limit that a standby has to match.
 func defaults(node spec.Node) conf.Settings {
-	const connections = 200
+	const connections = spec.DefaultMaxConnections
 	memory, disk := node.MemoryMB, node.DiskGB*1024
 	megabytes := func(n int) string { return fmt.Sprintf("%dMB", n) }
 	return conf.Settings{
@@ -107,7 +108,7 @@ func owned(c spec.Config) conf.Settings {
 		"ssl_cert_file":                  paths.Certificate,
 		"ssl_key_file":                   paths.Key,
 		"password_encryption":            "scram-sha-256",
-		"superuser_reserved_connections": 15,
+		"superuser_reserved_connections": spec.SuperuserConnections,
 		"restart_after_crash":            "off",
 		"allow_alter_system":             "off",
 		"hot_standby":                    "on",

@@ -1,0 +1,58 @@
+package spec
+
+import "strconv"
+
+const (
+	// DefaultMaxConnections holds unless postgresql_settings has another.
+	DefaultMaxConnections = 200
+	// SuperuserConnections are kept free for the agents, repmgr, pgBackRest and the DBA.
+	SuperuserConnections = 10
+	// ownConnections is about how many the cluster itself holds on a primary.
+	ownConnections = 20
+	// leastPool keeps a pool usable however many databases are declared.
+	leastPool = 4
+)
+
+func (s Spec) number(setting string, otherwise int) int {
+	if value, err := strconv.Atoi(s.Settings[setting]); err == nil {
+		return value
+	}
+	return otherwise
+}
+
+// MaxConnections is that of the data nodes.
+func (s Spec) MaxConnections() int { return s.number("max_connections", DefaultMaxConnections) }
+
+// ReservedConnections are kept free for the poolers' own logins and the exporters.
+func (s Spec) ReservedConnections() int {
+	return max(min(s.MaxConnections()/12, 16), 5, s.number("reserved_connections", 0))
+}
+
+// pooledConnections is what all poolers together may hold on one server. A tenth is left to clients that use none.
+func (s Spec) pooledConnections() int {
+	return max((s.MaxConnections()-SuperuserConnections-s.ReservedConnections()-ownConnections)*9/10, leastPool)
+}
+
+// balancers counts the nodes whose pgpool gets clients at one time.
+func (s Spec) balancers() int {
+	if s.Endpoint.Floating {
+		return 1
+	}
+	return len(s.Nodes)
+}
+
+// BalancedSessions is how many clients one pgpool serves at a time. Each has a connection to every server.
+func (s Spec) BalancedSessions() int {
+	if !s.Balanced() {
+		return 0
+	}
+	return max(min(s.Pooling.BalancedSessions, s.pooledConnections()/2/s.balancers()), 1)
+}
+
+// PoolSize is the limit of each pgbouncer pool while that many are in use on its server, from all nodes.
+// A share for each declared database is set aside beforehand, since a pool can fill before it is counted.
+func (s Spec) PoolSize(inUse int) int {
+	budget := s.pooledConnections() - s.BalancedSessions()*s.balancers()
+	beforehand := max(budget/max(len(s.Databases), 1), leastPool)
+	return max(min(s.Pooling.PoolSize, beforehand, budget/max(inUse, 1)), 1)
+}

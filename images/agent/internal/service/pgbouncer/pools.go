@@ -1,0 +1,102 @@
+package pgbouncer
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"pgkeel/agent/internal/host/session"
+	"pgkeel/agent/internal/model/spec"
+)
+
+// Usage is one look at a pooler's clients.
+type Usage struct {
+	// Endpoint is the pooler's name, and Backend the node that it points at.
+	Endpoint, Backend string
+	// PoolSize is the limit in force. It is 0 before the first client.
+	PoolSize int
+	// Pools leaves out pgkeel's own.
+	Pools []Pool
+}
+
+// Pool is what one role has in one database.
+type Pool struct {
+	Database, Role string
+	// Clients includes the Waiting ones, and Servers the Busy ones.
+	Clients, Waiting, Servers, Busy int
+	LongestWait                     time.Duration
+}
+
+// InUse counts the pools that hold a server connection, or are about to.
+func (u Usage) InUse() (count int) {
+	for _, pool := range u.Pools {
+		if pool.Servers+pool.Waiting > 0 {
+			count++
+		}
+	}
+	return count
+}
+
+// Usage asks the running pooler.
+func (p *Pooler) Usage(ctx context.Context) (Usage, error) {
+	now, err := p.look(ctx)
+	if err != nil {
+		return Usage{}, err
+	}
+	usage := Usage{Endpoint: p.name, Backend: now.backend, PoolSize: now.poolSize}
+	rows, err := p.command(ctx, "SHOW POOLS")
+	for _, row := range rows {
+		if row["database"] == "pgbouncer" || row["user"] == spec.PoolerRole {
+			continue
+		}
+		usage.Pools = append(usage.Pools, Pool{
+			Database: row["database"], Role: row["user"],
+			Clients: sum(row, "cl_active", "cl_waiting"), Waiting: sum(row, "cl_waiting"),
+			Servers: sum(row, "sv_active", "sv_idle", "sv_used", "sv_tested", "sv_login"), Busy: sum(row, "sv_active"),
+			LongestWait: time.Duration(sum(row, "maxwait")) * time.Second,
+		})
+	}
+	return usage, err
+}
+
+func sum(row map[string]string, columns ...string) (total int) {
+	for _, column := range columns {
+		count, _ := strconv.Atoi(row[column]) // a column that this version lacks counts nothing
+		total += count
+	}
+	return total
+}
+
+// Resize sets the limit of every pool until the next reload. It ends no transaction.
+func (p *Pooler) Resize(ctx context.Context, usage Usage, size int) error {
+	if usage.PoolSize == size || usage.PoolSize == 0 {
+		return nil
+	}
+	if _, err := p.command(ctx, fmt.Sprint("SET default_pool_size = ", size)); err != nil {
+		return err
+	}
+	// pgbouncer closes only a surplus that is idle, and a pool with a queue has none.
+	for _, pool := range usage.Pools {
+		if size < usage.PoolSize && pool.Busy > 0 {
+			if _, err := p.command(ctx, "RECONNECT "+quote(pool.Database)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// TryLogin takes a client's way in, and then looks a role up as the pooler does for one.
+func (p *Pooler) TryLogin(ctx context.Context) error {
+	c := p.config
+	ctx, cancel := context.WithTimeout(ctx, c.Timing().DeadConnection())
+	defer cancel()
+	target := session.Network(c, c.Node().Address, p.port, spec.PoolerRole, c.Secrets.Internal.Pooler).In(loginDatabase)
+	return target.Once(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, `SELECT FROM pgkeel.login('')`)
+		return err
+	})
+}

@@ -1,0 +1,86 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"pgkeel/agent/internal/host/conf"
+	"pgkeel/agent/internal/host/session"
+	"pgkeel/agent/internal/model/report"
+	"pgkeel/agent/internal/model/spec"
+)
+
+// needs is what a server has to find room for when it starts. The empty one of a trial has none of it.
+type needs struct {
+	Slots, LogicalSlots, Origins, Prepared []string
+}
+
+// CheckNeeds refuses settings with which some data node could not start again. Every node asks all, so that
+// the first to get the settings refuses them. One that does not answer is left out: the change may be its cure.
+func CheckNeeds(ctx context.Context, current, next spec.Config) error {
+	next.Self = next.DataNodes()[0]
+	wanted := settings(next, report.State{})
+	for _, node := range current.DataNodes() {
+		if has, err := readNeeds(ctx, current, node); err == nil {
+			if err := has.check(wanted); err != nil {
+				return fmt.Errorf("PostgreSQL on %s could not start with these postgresql_settings: %w", node, err)
+			}
+		}
+	}
+	return nil
+}
+
+func readNeeds(ctx context.Context, c spec.Config, node string) (n needs, err error) {
+	ctx, cancel := context.WithTimeout(ctx, c.Timing().DeadConnection())
+	defer cancel()
+	err = session.Node(c, node).Once(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, `
+			SELECT ARRAY(SELECT slot_name::text FROM pg_replication_slots WHERE NOT temporary ORDER BY 1),
+				ARRAY(SELECT slot_name::text FROM pg_replication_slots WHERE NOT temporary AND slot_type = 'logical' ORDER BY 1),
+				ARRAY(SELECT external_id FROM pg_replication_origin_status WHERE external_id IS NOT NULL ORDER BY 1),
+				ARRAY(SELECT gid FROM pg_prepared_xacts ORDER BY 1)`).Scan(&n.Slots, &n.LogicalSlots, &n.Origins, &n.Prepared)
+	})
+	return n, err
+}
+
+func (n needs) check(wanted conf.Settings) error {
+	var causes []error
+	if len(n.LogicalSlots) > 0 && !strings.EqualFold(fmt.Sprint(wanted["wal_level"]), "logical") {
+		causes = append(causes, fmt.Errorf("it has the logical replication slots %s. Keep wal_level = \"logical\", or drop them first", some(n.LogicalSlots)))
+	}
+	const defaultSlots = 10
+	for _, limit := range []struct {
+		setting   string
+		otherwise int
+		things    []string
+		kind      string
+		remedy    string
+	}{
+		{"max_replication_slots", defaultSlots, n.Slots, "replication slots", "drop some"},
+		{"max_replication_slots", defaultSlots, n.Origins, "replication origins", "drop some, or their subscriptions,"},
+		{"max_prepared_transactions", 0, n.Prepared, "prepared transactions", "commit them or roll them back"},
+	} {
+		room, err := strconv.Atoi(fmt.Sprint(wanted[limit.setting]))
+		if err != nil {
+			room = limit.otherwise
+		}
+		if len(limit.things) > room {
+			causes = append(causes, fmt.Errorf("it has the %s %s. Set %s to at least %d, or %s first",
+				limit.kind, some(limit.things), limit.setting, len(limit.things), limit.remedy))
+		}
+	}
+	return errors.Join(causes...)
+}
+
+func some(names []string) string {
+	const most = 12
+	if len(names) > most {
+		return fmt.Sprintf("%q and %d more", names[:most], len(names)-most)
+	}
+	return fmt.Sprintf("%q", names)
+}

@@ -1,0 +1,26 @@
+package postgres
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"pgkeel/agent/internal/model/report"
+)
+
+func TestSettingsMustLeaveRoomForWhatTheServerHas(t *testing.T) {
+	check := func(n needs, user map[string]string) error {
+		return n.check(settings(testConfig("pg1", user), report.State{}))
+	}
+	eleven := make([]string, 11)
+	for complaint, has := range map[string]needs{
+		`logical replication slots ["cdc"]`:       {LogicalSlots: []string{"cdc"}},
+		`max_replication_slots to at least 11`:    {Slots: eleven},
+		`replication origins`:                     {Origins: eleven},
+		`max_prepared_transactions to at least 1`: {Prepared: []string{"pay"}},
+	} {
+		assert.ErrorContains(t, check(has, nil), complaint)
+		assert.NoError(t, check(has, map[string]string{"wal_level": "LOGICAL", "max_replication_slots": "11", "max_prepared_transactions": "1"}))
+	}
+	assert.NoError(t, check(needs{Slots: eleven[1:]}, nil))
+}
