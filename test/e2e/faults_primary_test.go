@@ -43,7 +43,11 @@ func (c lab) theOldPrimaryRewinds(t *testing.T) {
 }
 
 func (c lab) theOldPrimaryClonesWhenItsWALIsGone(t *testing.T) {
-	old := c.bootAfterFailover(t, func(primary string) { c.pileUpWAL(t, primary) })
+	first := c.WaitHealthy(t).Primary
+	old := c.bootAfterFailover(t, func(primary string) {
+		c.pileUpWAL(t, primary)
+		c.cutFromArchive(t, first)
+	})
 	assert.Contains(t, c.agentLog(t, old), "clone: done")
 }
 

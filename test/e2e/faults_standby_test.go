@@ -88,6 +88,7 @@ func (c lab) aStandbyStaysAwayWhileWALPilesUp(t *testing.T) {
 		step(t, "WAL fills the socket to %s, and outruns its slot, while the sender still lives", standby)
 		c.pileUpWAL(t, before.Primary)
 		c.WaitFor(t, standby+" is dropped", func(s cluster.Status) bool { return !slices.Contains(s.Sync, standby) })
+		c.cutFromArchive(t, standby)
 		powerOn()
 		c.WaitHealthy(t)
 		assert.Contains(t, c.agentLog(t, standby), "clone: done")

@@ -115,9 +115,16 @@ func toBreak(t *testing.T, vars cluster.Vars) lab {
 	if running := cluster.Running(t); running != nil {
 		return lab{running}
 	}
-	settings := cluster.Vars{"max_slot_wal_keep_size": "96MB", "max_wal_size": "64MB", "min_wal_size": "32MB"}
+	little := littleWAL()
 	own, _ := vars["postgresql_settings"].(cluster.Vars)
-	maps.Copy(settings, own)
-	maps.Copy(vars, cluster.Vars{"postgresql_settings": settings, "machine": cluster.Vars{"disk_gb": 2}})
+	maps.Copy(little["postgresql_settings"].(cluster.Vars), own)
+	maps.Copy(vars, little)
 	return lab{cluster.Start(t, cluster.Options{Vars: vars})}
+}
+
+func littleWAL() cluster.Vars {
+	return cluster.Vars{
+		"postgresql_settings": cluster.Vars{"max_slot_wal_keep_size": "96MB", "max_wal_size": "64MB", "min_wal_size": "32MB"},
+		"machine":             cluster.Vars{"disk_gb": 2},
+	}
 }

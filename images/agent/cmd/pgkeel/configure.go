@@ -27,7 +27,7 @@ func configure(ctx context.Context, args []string) error {
 	if err := json.NewDecoder(os.Stdin).Decode(&delivery); err != nil {
 		return fmt.Errorf("standard input: %w", err)
 	}
-	if err := install.Lock(); err != nil {
+	if err := lockAndRestore(ctx); err != nil {
 		return err
 	}
 	current, err := specfile.Load()

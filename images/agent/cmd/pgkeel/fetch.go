@@ -12,6 +12,7 @@ import (
 	"pgkeel/agent/internal/ha/peer"
 	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/host/specfile"
+	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/ops/fetch"
 	"pgkeel/agent/internal/ops/install"
 )
@@ -20,7 +21,7 @@ func fetchConfiguration(ctx context.Context, args []string) error {
 	if err := parse(args, 0, nil); err != nil {
 		return err
 	}
-	if err := install.Lock(); err != nil {
+	if err := lockAndRestore(ctx); err != nil {
 		return err
 	}
 	source, err := readValue(paths.Source)
@@ -30,6 +31,13 @@ func fetchConfiguration(ctx context.Context, args []string) error {
 		return err
 	}
 	return fetchFromAWS(ctx, source)
+}
+
+func lockAndRestore(ctx context.Context) error {
+	if err := install.Lock(); err != nil {
+		return err
+	}
+	return install.Restore(ctx, func(c spec.Config) spec.Delivery { return peer.LatestDelivery(ctx, c) })
 }
 
 // fetchFromPeers makes up for a push that this node has missed. Its own certificate stays.
@@ -66,7 +74,8 @@ func fetchFromAWS(ctx context.Context, source string) error {
 	if err != nil {
 		return err
 	}
-	if installed, err := readValue(paths.Fetched); err == nil && installed == manifest.Version {
+	current, unreadable := specfile.Load()
+	if installed, err := readValue(paths.Fetched); err == nil && installed == manifest.Version && unreadable == nil {
 		return nil
 	}
 
@@ -75,10 +84,13 @@ func fetchFromAWS(ctx context.Context, source string) error {
 		return err
 	}
 	// At a first boot there is no configuration to compare with.
-	if current, err := specfile.Load(); err == nil {
-		if err := prepare(ctx, current, delivery.Config, false); err != nil {
-			return err
-		}
+	if unreadable == nil {
+		err = prepare(ctx, current, delivery.Config, false)
+	} else {
+		err = install.SetAsideUnlike(delivery.Config, manifest.Spec, delivery.Secrets)
+	}
+	if err != nil {
+		return err
 	}
 	if err := install.SSH(ctx, manifest.Trust, delivery.HostKey, delivery.PostgresKey); err != nil {
 		return err

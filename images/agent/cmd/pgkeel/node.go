@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"runtime"
 
 	"pgkeel/agent/internal/daemon"
@@ -16,7 +17,7 @@ func runAgent(ctx context.Context, args []string) error {
 	}
 	config, err := specfile.Load()
 	if err != nil {
-		return err
+		return errors.Join(err, daemon.RestoreConfiguration(ctx))
 	}
 	// The agent only waits and asks. With more threads, each of its wake-ups sets others spinning.
 	runtime.GOMAXPROCS(1)

@@ -15,13 +15,13 @@ import (
 
 // watchDisk writes to the data disk, since a hung one shows in nothing that the loop reads.
 func (a *agent) watchDisk(ctx context.Context) {
-	const work, every, full = "rely on the data disk", 5 * time.Second, 0.9
+	const work, every = "rely on the data disk", 5 * time.Second
 	for ; ctx.Err() == nil; time.Sleep(every) {
 		hung := time.AfterFunc(every, func() { a.problems.Note(work, errors.New("a write to it hangs")) })
 		err := disk.Save(paths.DataDisk+"/probe.json", time.Now())
 		hung.Stop()
 		used, statErr := disk.Used(paths.DataDisk)
-		if err = errors.Join(err, statErr); used >= full {
+		if err = errors.Join(err, statErr); used >= disk.Full {
 			err = fmt.Errorf("it is %.0f %% full", used*100)
 		}
 		a.problems.Note(work, err)

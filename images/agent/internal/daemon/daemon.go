@@ -9,12 +9,14 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 	"golang.org/x/sync/errgroup"
 
+	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/ha/loop"
 	"pgkeel/agent/internal/ha/pace"
 	"pgkeel/agent/internal/ha/peer"
 	"pgkeel/agent/internal/ha/routing"
 	"pgkeel/agent/internal/ha/witness"
 	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/observe/metrics"
 	"pgkeel/agent/internal/observe/problems"
@@ -52,8 +54,9 @@ func Run(ctx context.Context, c spec.Config) error {
 		return err
 	}
 	a := &agent{config: c, pace: pace.New(c.Timing().Poll), problems: problems.NewTracker(), server: postgres.New(c)}
-	a.data, a.jobs = datadir.New(c, a.server), schedule.NewRunner(c, a.problems)
+	a.data, a.jobs = datadir.New(c, a.server, func() decide.View { return a.loop.Latest().View }), schedule.NewRunner(c, a.problems)
 	a.pools = pools.NewSizer(c)
+	a.restoreAtStart(ctx, state)
 	peers, records := peer.NewPoller(c, a.pace), witness.NewClient(c, a.pace, a.problems)
 	a.loop = loop.New(c, state, loop.Parts{
 		Server: a.server, Prober: postgres.NewProber(c), Data: a.data, Witness: records, Peers: peers, Pace: a.pace, Problems: a.problems,
@@ -69,6 +72,7 @@ func Run(ctx context.Context, c spec.Config) error {
 	group.Go(func() error { return router.Health.Serve(running, c) })
 	group.Go(func() error { return metrics.Serve(running, c, a.freshStatus) })
 	group.Go(func() error { return a.serveOperator(running) })
+	group.Go(func() error { return watchSockets(running) })
 	group.Go(func() error { return a.tap.Serve(running, paths.Syslog) })
 	group.Go(func() error { reconcile.Run(running, c, a.loop.Views(running), a.problems); return nil })
 	for _, work := range []func(context.Context){peers.Run, records.Poll, a.loop.Run, router.Route, router.Balance} {
@@ -84,6 +88,9 @@ func Run(ctx context.Context, c spec.Config) error {
 	go a.watchDumps(running)
 	go supervise.Run(running, c.Self, a.problems)
 	a.watchClients(running)
+	go a.watchRendered(running)
+	go a.watchData(running)
+	go a.watchDelivered(running)
 
 	tellSystemd(daemon.SdNotifyReady)
 	if err := group.Wait(); ctx.Err() == nil {

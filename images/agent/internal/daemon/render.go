@@ -20,5 +20,5 @@ func render(c spec.Config) error {
 		paths.Passfile:    "*:*:*:" + conf.PassfileLine(spec.RepmgrRole, c.Secrets.Internal.Repmgr),
 	}.Write()
 	_, repmgrErr := repmgr.Render(c)
-	return errors.Join(credentialsErr, repmgrErr, backup.Render(c), foreign.Render(c))
+	return errors.Join(clearSockets(), credentialsErr, repmgrErr, backup.Render(c), foreign.Render(c))
 }

@@ -41,7 +41,7 @@ func (v View) asStandby() Step {
 
 	if primary, ok := v.primary(); ok && primary.Server.Writable() {
 		switch log, rewound := primary.Server.Log, v.standbyState().Rewound; {
-		case rewound.LSN != 0 && (rewound.Timeline != log.Timeline || rewound.LSN < log.Oldest):
+		case rewound.LSN != 0 && rewound.Timeline != log.Timeline:
 			return v.rebuild(action.Clone, "the primary lacks the WAL that would complete this node's rewind")
 		case server.Phase != report.Starting && !log.Continues(wal.Position{Timeline: server.Log.Timeline, LSN: server.Replayed}):
 			return v.rebuild(action.Rewind, "this node has replayed WAL that the primary never had")
@@ -56,8 +56,10 @@ func (v View) asStandby() Step {
 		case server.ReplayBroken && !v.State.Fenced():
 			// While it runs, PostgreSQL believes that it has that WAL, and does not wait for a new copy.
 			return do(action.Stop, "the WAL from %s on is damaged: restarting to receive it again", server.Replayed)
-		case server.ReplayDone && server.Flushed < log.Oldest:
-			return v.rebuild(action.Clone, "the primary no longer has the WAL that this node needs")
+		case server.ReplayDone && server.Flushed < log.Oldest, rewound.LSN != 0 && rewound.LSN < log.Oldest:
+			if step, ok := v.lacksWAL("the primary no longer has the WAL that this node needs"); ok {
+				return step
+			}
 		}
 	}
 

@@ -90,3 +90,20 @@ func TestAStandbyThatKeepsDyingIsClonedOnce(t *testing.T) {
 	}
 	assert.Equal(t, []action.Name{action.Start, action.Start, action.Start, action.Start, action.Clone, action.Start, action.Start, action.Start}, actions)
 }
+
+func TestWALComesFromTheArchiveOnlyToAStandbyThatFollows(t *testing.T) {
+	behind := func() *scene {
+		s := healthy("pg2")
+		s.spec.Backup.Enabled, s.reports["pg1"].Server.Log.Oldest, s.reports["pg2"].Server.ReplayDone = true, 2000, true
+		return s
+	}
+	assert.Equal(t, action.FetchWAL, behind().next("pg2").Do)
+
+	fenced := behind()
+	fenced.reports["pg2"].State.Fence = fenced.row.Version
+	assert.NotEqual(t, action.FetchWAL, fenced.next("pg2").Do)
+
+	failed := behind().view("pg2")
+	failed.FetchFailed = true
+	assert.True(t, Next(failed).Store.Rebuilding)
+}

@@ -31,6 +31,8 @@ type View struct {
 
 	// Unrecoverable is set on a server that has died in start after start, unless a clone has failed to cure that.
 	Unrecoverable bool
+	// FetchFailed is set once the archive has not supplied the WAL that this standby lacks.
+	FetchFailed bool
 
 	// StoppedCleanly is set on a primary that this agent has seen run and then shut down, so that its WAL is whole.
 	StoppedCleanly bool

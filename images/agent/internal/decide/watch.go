@@ -64,6 +64,8 @@ type Watch struct {
 	// starts counts those since the server last answered, and cloned is set if a clone came between.
 	starts int
 	cloned bool
+	// fetchFailed lasts until the next clone, or until the server streams.
+	fetchFailed bool
 
 	wasWritable     bool
 	crashedAt       time.Time
@@ -98,7 +100,7 @@ func (w *Watch) Taking(step Step) {
 	case action.Start:
 		w.starts++
 	case action.Clone, action.Reinitialize:
-		w.cloned = true
+		w.cloned, w.fetchFailed = true, false
 	case action.Stop, action.Halt:
 		w.wasWritable = false
 	default:
@@ -114,6 +116,9 @@ func (w *Watch) BarrierSet(lsn wal.LSN) {
 
 // Inspected takes the result of an InspectWAL.
 func (w *Watch) Inspected(extent wal.Extent) { w.evidence.inspected(extent) }
+
+// FetchFailed takes the result of a FetchWAL that has failed.
+func (w *Watch) FetchFailed() { w.fetchFailed = true }
 
 // View runs the timers up to the observation.
 func (w *Watch) View(o Observation) View {
@@ -136,6 +141,8 @@ func (w *Watch) View(o Observation) View {
 		w.starts, w.cloned = 0, false
 	}
 	v.Unrecoverable = o.Server.Phase == report.Stopped && w.starts >= futileStarts && !w.cloned
+	w.fetchFailed = w.fetchFailed && !o.Server.Streaming
+	v.FetchFailed = w.fetchFailed
 	isPrimary := v.record().Primary == w.name
 	w.fitness.update(o, &v)
 	v.Crashed = w.crashed(o, v.StalledAt != "") && isPrimary

@@ -11,11 +11,12 @@ import (
 
 // task mirrors the agent's slow actions.
 type task struct {
-	action  action.Name
-	done    bool
-	barrier wal.LSN
-	extent  *wal.Extent
-	whole   bool
+	action    action.Name
+	done      bool
+	barrier   wal.LSN
+	extent    *wal.Extent
+	whole     bool
+	unfetched bool
 }
 
 func (t *task) doing() action.Name {
@@ -42,6 +43,9 @@ func (a *agent) collectTask() {
 	}
 	if t.extent != nil {
 		a.watch.Inspected(*t.extent)
+	}
+	if t.unfetched {
+		a.watch.FetchFailed()
 	}
 	if t.barrier != 0 {
 		a.watch.BarrierSet(t.barrier)
@@ -80,6 +84,8 @@ func (a *agent) work(t *task, s *server) {
 		a.w.after(a.w.lag(), &a.process, func() { t.extent, t.done = new(a.host.disk.data.extent()), true })
 	case s == nil:
 		finish()
+	case t.action == action.FetchWAL:
+		a.fetchWAL(t, s)
 	case t.action == action.Halt:
 		s.end()
 		finish()
@@ -162,5 +168,26 @@ func (a *agent) rebuild(t *task) {
 		// The files are newer than the WAL that came with them, so the rest must be streamed.
 		copied.pages = slices.Clip(from.wal)
 		disk.data, t.whole = copied, true
+	})
+}
+
+// fetchWAL finds in the archive, as a rule, what the primary has recycled.
+func (a *agent) fetchWAL(t *task, s *server) {
+	from := a.w.host(a.host.disk.state.Record.Primary).server
+	if from == nil {
+		t.done = true
+		return
+	}
+	archived := slices.Clip(from.wal[:min(from.oldest, len(from.wal))])
+	a.slowly(t, func() {
+		switch t.done = true; {
+		case a.host.disk.state.Fenced():
+			a.w.fail(safety, "%s takes WAL from the archive while it is fenced", a.host.name)
+		case s.ended || s.wal.contains(archived):
+		case !archived.contains(s.wal) || a.w.chance(0.3):
+			t.unfetched = true
+		default:
+			s.append(archived[len(s.wal):]...)
+		}
 	})
 }

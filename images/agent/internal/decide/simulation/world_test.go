@@ -85,6 +85,7 @@ func newWorld(seed uint64, trace io.Writer) *world {
 	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), trace: trace}
 	w.spec = spec.Spec{
 		Durability: []string{"sync", "strict"}[seed/2%2],
+		Backup:     spec.Backup{Enabled: seed/4%2 == 0},
 		Failover:   spec.Failover{Profile: "default"},
 		Nodes:      map[string]spec.Node{"witness": {Kind: "witness"}},
 	}

@@ -223,6 +223,8 @@ func (n *node) Reinitialize(ctx context.Context) error { return n.call(ctx, "rei
 func (n *node) RepairPages() error                     { return n.call(n.t.Context(), "repair", nothing) }
 func (*node) OrderedRepair() action.Name               { return "" }
 
+func (n *node) FetchWAL(ctx context.Context) error { return n.call(ctx, "fetch WAL", nothing) }
+
 func (n *node) copied() {
 	n.server.SystemID, n.server.Standby, n.server.Log = firstRecord.SystemID, true, wal.Log{Timeline: 1}
 }

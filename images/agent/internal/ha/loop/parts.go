@@ -63,6 +63,7 @@ type Data interface {
 	Reinitialize(context.Context) error
 	Clone(ctx context.Context, primary, keep string) error
 	Rewind(ctx context.Context, primary string) (intact bool, err error)
+	FetchWAL(context.Context) error
 	RepairPages() error
 	OrderedRepair() action.Name
 }

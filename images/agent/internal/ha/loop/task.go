@@ -82,6 +82,8 @@ func (l *Loop) perform(ctx context.Context, t *task, state report.State) (err er
 		return l.Data.Reinitialize(ctx)
 	case action.RepairPages:
 		return l.Data.RepairPages()
+	case action.FetchWAL:
+		return l.Data.FetchWAL(ctx)
 	case action.Rewind:
 		t.complete, err = l.Data.Rewind(ctx, state.Record.Primary)
 		return err
@@ -114,6 +116,9 @@ func (l *Loop) collectTask() {
 		}
 	}
 	l.task = nil
+	if t.action == action.FetchWAL && t.err != nil {
+		l.watch.FetchFailed()
+	}
 	if t.err != nil {
 		l.Problems.Note(stepWork, fmt.Errorf("%s: %w", t.action, t.err))
 	} else if t.action == action.Barrier {

@@ -2,14 +2,10 @@
 package conf
 
 import (
-	"bytes"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
-
-	"github.com/google/renameio/v2"
 )
 
 // Header opens every rendered file.
@@ -52,13 +48,10 @@ type Files map[string]string
 // Write replaces each file that differs, atomically and readable by its owner alone.
 func (f Files) Write() (changed bool, err error) {
 	for path, content := range f {
-		if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, []byte(content)) {
-			continue
-		}
-		if err := renameio.WriteFile(path, []byte(content), 0o600); err != nil {
+		written, err := write(path, content)
+		if changed = changed || written; err != nil {
 			return changed, err
 		}
-		changed = true
 	}
 	return changed, nil
 }

@@ -41,11 +41,17 @@ func Recover[T any](path string) (T, error) {
 func Occasion() string { return time.Now().UTC().Format("20060102T150405.000Z") }
 
 // SetAside moves a file out of the way, and logs why. One that is not on the data disk goes to
-// a directory "damaged" beside it, so that it does not wait for that disk.
+// a directory "damaged" near it, so that it does not wait for that disk.
 func SetAside(path string, why error) error {
+	if _, err := os.Lstat(path); errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
 	kept := filepath.Join(filepath.Dir(path), filepath.Base(paths.Damaged), Occasion(), filepath.Base(path))
 	if name, ok := strings.CutPrefix(path, paths.DataDisk+"/"); ok {
 		kept = filepath.Join(paths.Damaged, Occasion(), name)
+	} else if name, ok := strings.CutPrefix(path, paths.Run+"/"); ok {
+		kept = filepath.Join(paths.Run, filepath.Base(paths.Damaged), name)
+		_ = os.RemoveAll(kept) // memory holds only the latest of each
 	}
 	err := os.MkdirAll(filepath.Dir(kept), 0o700)
 	if err == nil {
@@ -63,4 +69,29 @@ func SetAside(path string, why error) error {
 	}
 	log.Printf("%v; it is set aside as %s", why, kept)
 	return SyncDir(filepath.Dir(path))
+}
+
+// Salvage is Load for a file whose last version but one is better than none. That takes the place of a damaged file.
+func Salvage[T any](path string) (T, error) {
+	content, err := Load[T](path)
+	if !errors.Is(err, ErrDamaged) {
+		return content, err
+	}
+	if err := SetAside(path, err); err != nil {
+		return content, err
+	}
+	if earlier, _ := Load[*T](path + ".spare"); earlier != nil {
+		return *earlier, Save(path, *earlier)
+	}
+	return content, nil
+}
+
+// EnsureDir makes a directory, and sets aside a file that is in its way.
+func EnsureDir(path string) error {
+	if info, err := os.Stat(path); err == nil && !info.IsDir() {
+		if err := SetAside(path, fmt.Errorf("%s is no directory", path)); err != nil {
+			return err
+		}
+	}
+	return os.MkdirAll(path, 0o700)
 }

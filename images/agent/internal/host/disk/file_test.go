@@ -93,3 +93,14 @@ func TestSaveGetsOverADamagedFileOrSpare(t *testing.T) {
 		}
 	}
 }
+
+func TestSalvageFallsBackOnTheVersionBefore(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "archive.json")
+	require.NoError(t, errors.Join(Save(path, "before"), Save(path, "last"), write("")(path)))
+	for range 2 {
+		loaded, err := Salvage[string](path)
+		require.NoError(t, err)
+		assert.Equal(t, "before", loaded)
+	}
+	assert.Len(t, setAside(t, path), 1)
+}

@@ -24,6 +24,8 @@ const (
 	Dumps    = DataDisk + "/dumps"
 	// Damaged keeps the files that a repair has replaced, or that a standby has died of.
 	Damaged = DataDisk + "/damaged"
+	// Kept has the copies of the data that may hold commits which the primary lacks.
+	Kept = DataDisk + "/kept"
 	// Captures is where `pgkeel replay capture` writes by default.
 	Captures = DataDisk + "/captures"
 	// Jobs has a file for the last run of each job.

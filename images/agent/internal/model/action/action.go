@@ -24,6 +24,8 @@ const (
 	TerminateSessions Name = "dismiss"
 	Rewind            Name = "rewind"
 	Clone             Name = "clone"
+	// FetchWAL gives a running standby WAL from the archive.
+	FetchWAL Name = "fetch WAL"
 	// Checksum turns a stopped server's data checksums on or off, as the spec has it.
 	Checksum Name = "checksum"
 	// RepairPages puts clean pages in the place of a stopped server's damaged ones.

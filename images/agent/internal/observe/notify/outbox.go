@@ -53,7 +53,7 @@ type content struct {
 
 // Open reads what an earlier run has left undelivered. A damaged file must not stop the agent.
 func Open(path string, channels map[string]Channel, gracePeriod time.Duration) *Outbox {
-	stored, err := disk.Load[content](path)
+	stored, err := disk.Salvage[content](path)
 	if err != nil {
 		log.Printf("starting with an empty outbox: %v", err)
 		stored = content{}

@@ -147,7 +147,7 @@ func role(v decide.View, name string) string {
 var busyStates = map[action.Name]string{
 	action.Initialize: "initializing", action.Clone: "cloning", action.Rewind: "rewinding",
 	action.Promote: "promoting", action.Stop: "stopping", action.Halt: "stopping", action.Checksum: "checksumming",
-	action.RepairPages: "mending", action.Reinitialize: "initializing",
+	action.RepairPages: "mending", action.Reinitialize: "initializing", action.FetchWAL: "catching up",
 }
 
 // Busy reports whether a node in that state is at work that may rightly take long.

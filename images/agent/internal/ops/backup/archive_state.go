@@ -14,7 +14,7 @@ import (
 const archiveFile = paths.DataDisk + "/archive.json"
 
 // LoadArchive returns the zero value on a node that has never been primary.
-func LoadArchive() (report.Archive, error) { return disk.Load[report.Archive](archiveFile) }
+func LoadArchive() (report.Archive, error) { return disk.Salvage[report.Archive](archiveFile) }
 
 // archiveState is the archive command's own, stored copy.
 type archiveState report.Archive

@@ -18,7 +18,7 @@ import (
 const catalogFile = paths.DataDisk + "/backups.json"
 
 // LoadCatalog returns the zero value on a node that has taken no backup.
-func LoadCatalog() (report.Catalog, error) { return disk.Load[report.Catalog](catalogFile) }
+func LoadCatalog() (report.Catalog, error) { return disk.Recover[report.Catalog](catalogFile) }
 
 // ForgetCatalog is for while backups are off. No WAL is kept then, so their return takes a new backup.
 func ForgetCatalog() error { return os.RemoveAll(catalogFile) }

@@ -3,31 +3,35 @@ package datadir
 
 import (
 	"context"
-	"errors"
 	"log"
 	"sync/atomic"
 
+	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/record"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/ops/backup"
 	"pgkeel/agent/internal/ops/provision"
 	"pgkeel/agent/internal/ops/repair"
-	"pgkeel/agent/internal/ops/verify"
 	"pgkeel/agent/internal/service/postgres"
-	"pgkeel/agent/internal/service/repmgr"
 )
 
 // Directory is the node's.
 type Directory struct {
 	config   spec.Config
 	server   *postgres.Server
+	view     func() decide.View
 	progress atomic.Pointer[string]
+
+	// The rest belongs to the one task that runs at a time.
+	pursuit pursuit
+	// onlyOutdated is set once it is known that nothing in the data is worth a look after a clone.
+	onlyOutdated bool
 }
 
-// New returns that server's directory.
-func New(c spec.Config, server *postgres.Server) *Directory {
-	return &Directory{config: c, server: server}
+// New returns that server's directory. view returns what the agent's loop has last seen.
+func New(c spec.Config, server *postgres.Server, view func() decide.View) *Directory {
+	return &Directory{config: c, server: server, view: view}
 }
 
 // Initialize is the one place that reads restore_from, so no later change of that touches the data.
@@ -60,30 +64,10 @@ func (d *Directory) Reinitialize(ctx context.Context) error {
 	if err := repair.SetAside(action.Reinitialize); err != nil {
 		return err
 	}
-	return d.server.Replace(ctx, d.Initialize)
-}
-
-// Clone lets the old data go only once the new has passed its checksums.
-func (d *Directory) Clone(ctx context.Context, primary, _ string) error {
-	if err := errors.Join(repair.Withdraw(action.RepairPages), repair.SetAside(action.Clone), repmgr.AwaitPrimary(ctx, d.config, primary)); err != nil {
+	if err := dataDisk.setAside(damaged, "it could not be used, and a blank database replaces it", nil); err != nil {
 		return err
 	}
-	return d.server.Replace(ctx, func(ctx context.Context) error {
-		if err := repmgr.Clone(ctx, d.config, primary); err != nil {
-			return err
-		}
-		return verify.Clone(ctx, d.config, primary)
-	})
-}
-
-// Rewind leaves the data intact if it succeeds, and if it fails before it begins: the next try then need not be a clone.
-func (d *Directory) Rewind(ctx context.Context, primary string) (intact bool, err error) {
-	// Patches are for the history that the data had when they were fetched.
-	if err := errors.Join(repair.Withdraw(action.RepairPages), repmgr.AwaitPrimary(ctx, d.config, primary)); err != nil {
-		return true, err
-	}
-	err = d.server.Rewind(ctx, func(ctx context.Context) error { return repmgr.Rejoin(ctx, d.config, primary) })
-	return err == nil, err
+	return d.Initialize(ctx)
 }
 
 // RepairPages puts the clean pages in that `pgkeel repair` has fetched.

@@ -13,6 +13,7 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/jackc/pgx/v5"
 
+	"pgkeel/agent/internal/host/disk"
 	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/model/spec"
@@ -29,10 +30,12 @@ const (
 type lease struct {
 	PID    int  `json:"pid"`
 	Pauses bool `json:"pauses"`
+
+	damaged bool
 }
 
 func takeLease(pauses bool) error {
-	document, err := json.Marshal(lease{os.Getpid(), pauses})
+	document, err := json.Marshal(lease{PID: os.Getpid(), Pauses: pauses})
 	if err != nil {
 		return err
 	}
@@ -46,11 +49,15 @@ func renewLease() error {
 	return nil
 }
 
+// readLease takes a damaged one for that of a dump that has paused replay, and lives for as long as it renews it.
 func readLease() (held lease, renewed time.Time, found bool) {
-	document, err := os.ReadFile(leaseFile)
-	info, statErr := os.Stat(leaseFile)
-	if errors.Join(err, statErr, json.Unmarshal(document, &held)) != nil {
+	info, err := os.Stat(leaseFile)
+	if err != nil {
 		return held, renewed, false
+	}
+	document, _ := disk.ReadFile(leaseFile)
+	if json.Unmarshal(document, &held) != nil || held.PID <= 0 {
+		held = lease{PID: os.Getpid(), Pauses: true, damaged: true}
 	}
 	return held, info.ModTime(), true
 }
@@ -86,6 +93,9 @@ func release(ctx context.Context, c spec.Config) error {
 	})
 	if err != nil {
 		return fmt.Errorf("resuming replay: %w", err)
+	}
+	if held.damaged {
+		return disk.SetAside(leaseFile, errors.New(leaseFile+" is damaged"))
 	}
 	return os.RemoveAll(leaseFile)
 }

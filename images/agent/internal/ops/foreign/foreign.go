@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"pgkeel/agent/internal/host/conf"
+	"pgkeel/agent/internal/host/disk"
 	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/model/spec"
 )
@@ -53,7 +54,7 @@ func TableOptions(server, name string, table spec.ForeignTable) map[string]strin
 
 // Render writes the files, and removes those that are no longer declared.
 func Render(c spec.Config) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := disk.EnsureDir(dir); err != nil {
 		return err
 	}
 	wanted := files(c.Secrets.Given.ForeignServers)

@@ -22,7 +22,9 @@ func Kept() (d spec.Delivery, err error) {
 	} else if err != nil {
 		return d, err
 	}
-	err = json.Unmarshal(document, &d)
+	if err = json.Unmarshal(document, &d); err == nil && d.Pushed.IsZero() {
+		err = errors.New(paths.Delivery + " has no time")
+	}
 	return d, err
 }
 

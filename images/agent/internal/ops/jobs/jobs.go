@@ -38,17 +38,23 @@ func Run(ctx context.Context, name job.Name, work func(context.Context) (summary
 		outcome.Succeeded = outcome.Ended()
 		fmt.Println(outcome.Summary)
 	}
-	return errors.Join(err, os.MkdirAll(paths.Jobs, 0o700), disk.Save(file(name), outcome))
+	return errors.Join(err, disk.EnsureDir(paths.Jobs), disk.Save(file(name), outcome))
 }
 
 // Last returns this node's last run of the job, or the zero value.
-func Last(name job.Name) (job.Outcome, error) { return disk.Load[job.Outcome](file(name)) }
+func Last(name job.Name) (job.Outcome, error) { return disk.Salvage[job.Outcome](file(name)) }
 
 func file(name job.Name) string { return filepath.Join(paths.Jobs, string(name)+".json") }
 
 // Lock keeps two runs of the same work on this node apart. It ends with the process at the latest.
 func Lock(work string) (release func(), err error) {
-	lock, err := os.OpenFile(filepath.Join(paths.Run, work+".lock"), os.O_CREATE|os.O_RDONLY, 0o600)
+	path := filepath.Join(paths.Run, work+".lock")
+	if _, err := disk.ReadFile(path); errors.Is(err, disk.ErrDamaged) {
+		if err := disk.SetAside(path, err); err != nil {
+			return nil, err
+		}
+	}
+	lock, err := os.OpenFile(path, os.O_CREATE|os.O_RDONLY, 0o600)
 	if err != nil {
 		return nil, err
 	}

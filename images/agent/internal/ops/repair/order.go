@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"encoding/json"
 	"errors"
 	"os"
 
@@ -33,9 +34,21 @@ func (o Order) Place(how action.Name) error {
 	return disk.Save(orderFile(how), o)
 }
 
+var orderable = []action.Name{action.RepairPages, action.Clone, action.Reinitialize}
+
+// DropDamagedOrders keeps a damaged file from stopping the server. `pgkeel repair` then reports the failure.
+func DropDamagedOrders() (err error) {
+	for _, how := range orderable {
+		if _, damage := disk.Load[json.RawMessage](orderFile(how)); errors.Is(damage, disk.ErrDamaged) {
+			err = errors.Join(err, os.WriteFile(failureFile, []byte(damage.Error()), 0o600), disk.SetAside(orderFile(how), damage))
+		}
+	}
+	return err
+}
+
 // Ordered returns the action that has yet to be carried out, if any.
 func Ordered() action.Name {
-	for _, how := range []action.Name{action.RepairPages, action.Clone, action.Reinitialize} {
+	for _, how := range orderable {
 		if _, err := os.Stat(orderFile(how)); err == nil {
 			return how
 		}

@@ -5,9 +5,11 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"pgkeel/agent/internal/host/conf"
 	"pgkeel/agent/internal/host/program"
@@ -46,7 +48,7 @@ func Follow(ctx context.Context, c spec.Config, primary string, replicas []strin
 
 	// A change of primary ends every session anyway, and a restart cannot pick the wrong one.
 	identity := fmt.Sprintf("%s %x\n", primary, sha256.Sum256([]byte(fixed(c).String()+c.Secrets.TLS.Certificate+c.Secrets.TLS.CA)))
-	if started, _ := os.ReadFile(startedFile); !up || string(started) != identity { // no file is no match
+	if started, _ := os.ReadFile(startedFile); !up || string(started) != identity || !statusIsSound() { // no file is no match
 		return restart(ctx, identity, want)
 	}
 	if changed {
@@ -64,6 +66,7 @@ func stop(ctx context.Context) error {
 	if err := Daemon.Stop(ctx); err != nil {
 		return err
 	}
+	conf.Release(startedFile)
 	return os.Remove(startedFile)
 }
 
@@ -75,8 +78,22 @@ func restart(ctx context.Context, identity string, status []string) error {
 	if _, err := (conf.Files{statusFile: strings.Join(status, "\n") + "\n", startedFile: identity}).Write(); err != nil {
 		return err
 	}
+	conf.Release(statusFile)
 	return Daemon.Start(ctx)
 }
+
+// statusIsSound looks twice, since pgpool rewrites the file in place.
+func statusIsSound() bool {
+	for range 2 {
+		if text, _ := os.ReadFile(statusFile); soundStatus.Match(text) {
+			return true
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	return false
+}
+
+var soundStatus = regexp.MustCompile(`^((up|down|unused)\n)+$`)
 
 func attach(ctx context.Context, want []string) error {
 	status, err := os.ReadFile(statusFile)

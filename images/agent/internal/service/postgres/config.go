@@ -82,7 +82,7 @@ func defaults(node spec.Node) conf.Settings {
 		"work_mem":                        megabytes(max(memory/4/connections, 4)),
 		"max_parallel_workers_per_gather": min(node.CPUs/2, 4),
 		"max_wal_size":                    megabytes(min(disk/8, 16384)),
-		// A standby that stays away is cloned again before its slot fills the primary's disk.
+		// A standby that stays away must turn to the archive before its slot fills the primary's disk.
 		"max_slot_wal_keep_size": megabytes(disk / 4),
 		"wal_keep_size":          "64MB",
 		"wal_compression":        "lz4",

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	newData = paths.Data + ".new"
-	oldData = paths.Data + ".old"
+	newData      = paths.Data + ".new"
+	rewindConfig = paths.Run + "/pg_rewind.conf"
 )
 
 // Initialize makes an empty cluster, and runs the statements in pgkeel's own database.
@@ -33,8 +33,7 @@ func Create(fill func(dir string) error) error {
 	if err := fill(newData); err != nil {
 		return err
 	}
-	// Clones and rewinds copy this file, so it must hold nothing of one node.
-	if _, err := (conf.Files{newData + "/postgresql.conf": conf.Header + "include '" + configFile + "'\n"}).Write(); err != nil {
+	if _, err := (conf.Files{newData + "/postgresql.conf": mainConfig}).Write(); err != nil {
 		return err
 	}
 	if err := errors.Join(os.RemoveAll(newData+"/pg_hba.conf"), disk.SyncAll(newData)); err != nil {
@@ -72,63 +71,46 @@ func offline(ctx context.Context, database string, statements ...string) error {
 	return err
 }
 
-// Replace makes way for a clone, and keeps the old data until that is whole.
-func (s *Server) Replace(ctx context.Context, clone func(context.Context) error) error {
-	var err error
-	if _, kept := os.Stat(oldData); kept == nil {
-		err = os.RemoveAll(paths.Data) // what an earlier attempt left
-	} else if err = os.Rename(paths.Data, oldData); errors.Is(err, os.ErrNotExist) {
-		err = nil
-	}
-	if err != nil {
-		return err
-	}
-	if err := clone(ctx); err != nil {
-		return err
-	}
-	if err := disk.SyncAll(paths.Data); err != nil {
-		return err
-	}
-	return os.RemoveAll(oldData)
-}
-
 var replayStart = regexp.MustCompile(`START WAL LOCATION: (\S+)`)
 
-// Rewind runs a rewind, and checks that the result can start.
-func (s *Server) Rewind(ctx context.Context, rewind func(context.Context) error) error {
-	if err := removeStalePid(); err != nil {
-		return err
+// Rewind runs a rewind with options for pg_rewind, which may need the archive to read the node's own WAL. It succeeds even when
+// the primary has recycled WAL that the result must replay before it is consistent, so those segments are returned.
+func (s *Server) Rewind(ctx context.Context, restoreCommand string, rewind func(ctx context.Context, options []string) error) (history wal.Log, missing []string, err error) {
+	var options []string
+	if restoreCommand != "" {
+		options = []string{"--restore-target-wal", "--config-file=" + rewindConfig}
+		_, err = conf.Files{rewindConfig: conf.Settings{"include": configFile, "restore_command": restoreCommand}.String()}.Write()
 	}
-	if err := rewind(ctx); err != nil {
-		return err
+	if err := errors.Join(err, removeStalePid()); err != nil {
+		return history, nil, err
 	}
-	if err := checkRewoundWAL(ctx); err != nil {
-		return err
+	if err := rewind(ctx, options); err != nil {
+		return history, nil, err
 	}
-	return disk.SyncAll(paths.Data)
+	from, to, err := rewoundSpan(ctx)
+	if err == nil && to != 0 {
+		history, missing, err = missingWAL(paths.Data+"/pg_wal", from, to)
+	}
+	return history, missing, errors.Join(err, disk.SyncAll(paths.Data))
 }
 
-// checkRewoundWAL is needed because pg_rewind succeeds even when the primary has recycled WAL
-// that the rewound server must replay before it is consistent.
-func checkRewoundWAL(ctx context.Context) error {
+// rewoundSpan returns what a rewound server must replay before it can stream.
+func rewoundSpan(ctx context.Context) (from, to wal.LSN, err error) {
 	label, err := os.ReadFile(paths.Data + "/backup_label")
 	if errors.Is(err, os.ErrNotExist) {
-		return nil // nothing had diverged
+		return 0, 0, nil // nothing had diverged
 	}
 	match := replayStart.FindSubmatch(label)
 	if match == nil {
-		return errors.Join(errors.New("backup_label names no start"), err)
+		return 0, 0, errors.Join(errors.New("backup_label names no start"), err)
 	}
 	control, err := readControl(ctx)
 	if err != nil {
-		return err
+		return 0, 0, err
 	}
 	from, fromErr := wal.ParseLSN(string(match[1]))
 	to, toErr := wal.ParseLSN(control["Latest checkpoint location"])
-	if err := errors.Join(fromErr, toErr); err != nil {
-		return err
-	}
-	return checkWALComplete(paths.Data+"/pg_wal", from, to)
+	return from, to, errors.Join(fromErr, toErr)
 }
 
 // SetChecksums makes the stopped server's checksums follow the spec. The control file changes last,

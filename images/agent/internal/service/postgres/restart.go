@@ -24,10 +24,7 @@ type pendingRestart struct {
 // readPendingRestart counts only the settings whose text has changed since the start. PostgreSQL's own
 // flag can stay up for a value that no restart would change, and the node would restart for ever.
 func readPendingRestart(ctx context.Context, conn *pgx.Conn, wanted conf.Settings) (b pendingRestart, err error) {
-	started, err := os.ReadFile(startedFile)
-	if err != nil {
-		return b, err
-	}
+	started, _ := os.ReadFile(startedFile) // without it, every setting has changed
 	rows, err := conn.Query(ctx, `SELECT name, setting FROM pg_settings WHERE pending_restart ORDER BY name`)
 	if err != nil {
 		return b, err

@@ -90,7 +90,7 @@ func (s *Server) Floored() bool { return s.floored }
 
 // Start returns at once. The next observations tell how it went.
 func (s *Server) Start(ctx context.Context) error {
-	if err := removeStalePid(); err != nil {
+	if err := errors.Join(removeStalePid(), RestoreConfig(), conf.Restore()); err != nil {
 		return err
 	}
 	if _, err := (conf.Files{ticket: "", startedFile: s.rendered.String()}).Write(); err != nil {

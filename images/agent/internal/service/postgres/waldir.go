@@ -37,16 +37,15 @@ func ReadWAL(dir string) (wal.Log, error) {
 	return log, err
 }
 
-// checkWALComplete names the first segment between two positions that a pg_wal directory lacks.
-func checkWALComplete(dir string, from, to wal.LSN) error {
-	log, err := ReadWAL(dir)
-	if err != nil {
-		return err
+// missingWAL names the segments between two positions that a pg_wal directory lacks.
+func missingWAL(dir string, from, to wal.LSN) (log wal.Log, missing []string, err error) {
+	if log, err = ReadWAL(dir); err != nil {
+		return log, nil, err
 	}
 	for _, name := range log.Segments(from, to) {
 		if _, err := os.Stat(filepath.Join(dir, name)); err != nil {
-			return fmt.Errorf("WAL that is needed is gone: %w", err)
+			missing = append(missing, name)
 		}
 	}
-	return nil
+	return log, missing, nil
 }

@@ -32,7 +32,7 @@ func TestReadAndContinues(t *testing.T) {
 	assert.False(t, log.Continues(wal.Position{Timeline: 4, LSN: 0}))
 }
 
-func TestCheckWALCompleteFollowsTheHistory(t *testing.T) {
+func TestMissingWALFollowsTheHistory(t *testing.T) {
 	dir := t.TempDir()
 	create := func(name, content string) {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
@@ -41,8 +41,7 @@ func TestCheckWALCompleteFollowsTheHistory(t *testing.T) {
 	for _, name := range []string{"0000000100000000000000FE", "0000000100000000000000FF", "000000020000000100000000"} {
 		create(name, "")
 	}
-	require.ErrorContains(t, checkWALComplete(dir, 0xFE000028, 0x100000028), "0000000200000000000000FF")
-
-	create("0000000200000000000000FF", "")
-	assert.NoError(t, checkWALComplete(dir, 0xFE000028, 0x100000028))
+	_, missing, err := missingWAL(dir, 0xFE000028, 0x100000028)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"0000000200000000000000FF"}, missing)
 }

@@ -4,6 +4,7 @@ package repmgr
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -25,8 +26,12 @@ const configFile = paths.Run + "/repmgr.conf"
 
 // Render writes repmgr.conf.
 func Render(c spec.Config) (changed bool, err error) {
+	return conf.Files{configFile: settings(c).String()}.Write()
+}
+
+func settings(c spec.Config) conf.Settings {
 	hook := func(name string) string { return paths.Program + " repmgr-hook " + name }
-	return conf.Files{configFile: conf.Settings{
+	return conf.Settings{
 		"node_id":               c.Node().ID,
 		"node_name":             c.Self,
 		"conninfo":              postgres.Conninfo(c, c.Self),
@@ -52,27 +57,41 @@ func Render(c spec.Config) (changed bool, err error) {
 		"service_restart_command": hook("refuse"),
 		"service_reload_command":  hook("refuse"),
 		"service_promote_command": hook("refuse"),
-	}.String()}.Write()
+	}
 }
 
-func run(ctx context.Context, args ...string) error {
-	_, err := program.Run(ctx, "repmgr", append([]string{"--config-file", configFile}, args...)...)
+func run(ctx context.Context, args ...string) error { return runWith(ctx, configFile, args...) }
+
+func runWith(ctx context.Context, config string, args ...string) error {
+	_, err := program.Run(ctx, "repmgr", append([]string{"--config-file", config}, args...)...)
 	return err
 }
 
-// Clone copies the primary into the data directory, which must not exist.
-func Clone(ctx context.Context, c spec.Config, primary string) error {
-	return run(ctx, "standby", "clone", "--fast-checkpoint", "--dbname", postgres.Conninfo(c, primary),
+// Clone copies the primary into the data directory, which must not exist. The tablespaces that are
+// mapped go to other locations than the primary's.
+func Clone(ctx context.Context, c spec.Config, primary, label string, mapped map[string]string) error {
+	const config = paths.Run + "/repmgr-clone.conf"
+	options := []string{"--label=" + label}
+	for from, to := range mapped {
+		options = append(options, "--tablespace-mapping="+strings.ReplaceAll(from, "=", `\=`)+"="+to)
+	}
+	all := settings(c)
+	all["pg_basebackup_options"] = conf.ShellWords(options...) // repmgr's own tablespace_mapping reaches the shell unquoted
+	if _, err := (conf.Files{config: all.String()}).Write(); err != nil {
+		return err
+	}
+	return runWith(ctx, config, "standby", "clone", "--fast-checkpoint", "--dbname", postgres.Conninfo(c, primary),
 		"--upstream-node-id", fmt.Sprint(c.Nodes[primary].ID))
 }
 
-// Rejoin rewinds the stopped server to the primary's history, and makes it a standby.
-func Rejoin(ctx context.Context, c spec.Config, primary string) error {
+// Rejoin rewinds the stopped server to the primary's history, with those options for pg_rewind, and makes it a standby.
+func Rejoin(ctx context.Context, c spec.Config, primary string, options []string) error {
 	// repmgr and pg_rewind read the primary's timeline from its last checkpoint.
 	if err := postgres.Checkpoint(ctx, c, primary); err != nil {
 		return err
 	}
-	return run(ctx, "node", "rejoin", "--force-rewind", "--no-wait", "--dbname", postgres.Conninfo(c, primary))
+	rewind := conf.ShellWords(append([]string{paths.PostgreSQL + "/pg_rewind"}, options...)...)
+	return run(ctx, "node", "rejoin", "--force-rewind="+rewind, "--no-wait", "--dbname", postgres.Conninfo(c, primary))
 }
 
 // AwaitPrimary waits a little for the primary to be reachable and registered as such, which a

@@ -60,7 +60,16 @@ func (d Dir) files() (files []File, size int64, err error) {
 		return nil, 0, err
 	}
 	for _, link := range tablespaces {
-		roots = append(roots, "pg_tblspc/"+link.Name())
+		// A location may hold anything else besides.
+		entries, err := os.ReadDir(d.Path(File("pg_tblspc/" + link.Name())))
+		if err != nil {
+			return nil, 0, err
+		}
+		for _, entry := range entries {
+			if strings.HasPrefix(entry.Name(), "PG_") {
+				roots = append(roots, "pg_tblspc/"+link.Name()+"/"+entry.Name())
+			}
+		}
 	}
 	for _, root := range roots {
 		err := fs.WalkDir(os.DirFS(string(d)), root, func(path string, entry fs.DirEntry, err error) error {

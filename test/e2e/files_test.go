@@ -1,0 +1,107 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"pgkeel/test/cluster"
+	"pgkeel/test/ledger"
+)
+
+// fileDamages are shell commands on "$file". All but the last leave the word "wrecked" to be found afterwards.
+var fileDamages = []struct{ name, command string }{
+	{"garbage", `if [[ -f $file ]]; then echo wrecked >"$file"; else rm -f "$file"; echo wrecked >"$file"; fi`},
+	{"a directory", `rm -f "$file"; mkdir "$file"; echo wrecked >"$file/inside"`},
+	{"missing", `rm -f "$file"`},
+}
+
+// agentsFiles lists all that a node has, but for the state, which has a test of its own, and pgBackRest's locks.
+const agentsFiles = `{
+	find /run/pgkeel -name damaged -prune -o -name pgbackrest -prune -o ! -type d -print
+	find /var/lib/pgkeel -maxdepth 2 -type f -name '*.json*' ! -name state.json
+	find /var/lib/pgkeel/data -maxdepth 1 -name 'postgresql*.conf' -o -name standby.signal
+} | sort`
+
+// steadyFiles are those whose content follows from the spec and the roles.
+const steadyFiles = `sudo sh -c 'cd /run/pgkeel && cksum *.conf *.ini *.users *.crt node.key pgpass /var/lib/pgkeel/data/postgresql.conf; ls /var/lib/pgkeel/data/*.signal; true' 2>/dev/null`
+
+func (c lab) awaitOutput(t *testing.T, node, command, want string) {
+	t.Helper()
+	cluster.Eventually(t, node+" has its files again", func() error {
+		if found, err := c.SSH(node, command, ""); err != nil || strings.TrimSpace(found) != want {
+			return fmt.Errorf("it has\n%s\nand not\n%s\n(%w)", found, want, err)
+		}
+		return nil
+	})
+}
+
+// everyFileIsDamaged takes them all at once, since none is restored from another that it could miss.
+func (c lab) everyFileIsDamaged(t *testing.T) {
+	for _, damage := range fileDamages {
+		t.Run(damage.name, func(t *testing.T) {
+			c.underWrites(t, func(before cluster.Status, _ *ledger.Ledger) {
+				for _, node := range []string{before.Sync[0], before.Primary, "witness"} {
+					sound := c.Run(t, node, steadyFiles)
+					// Without its sockets the agent restarts, and would render everything anyway. So they come second.
+					for _, kind := range []string{"! -S", "-S"} {
+						files := c.RunWithInput(t, node, "sudo -u postgres bash -e", fmt.Sprintf(
+							"cd /; for file in $(%s); do if [[ %s $file ]]; then %s; echo $file; fi; done", agentsFiles, kind, damage.command))
+						require.NotEmpty(t, files)
+						t.Log(node, strings.Fields(files))
+						c.awaitOutput(t, node, steadyFiles, sound)
+					}
+					c.awaitOutput(t, node, "sudo test -S /run/pgkeel/agent.sock -a -S /run/pgkeel/syslog/dev-log", "")
+					c.WaitHealthy(t)
+					if damage.name != "missing" {
+						c.Run(t, node, `sudo sh -c 'grep -r wrecked /run/pgkeel/damaged/pg_hba.conf /var/lib/pgkeel/damaged/*/data/postgresql.conf'`)
+					}
+					c.Run(t, node, "sudo rm -rf /run/pgkeel/damaged /var/lib/pgkeel/damaged")
+				}
+
+				step(t, "all that needs those files still works")
+				c.switchOver(t)
+				c.WaitHealthy(t)
+				c.Run(t, "witness", "sudo pgkeel backup && sudo pgkeel verify")
+			})
+		})
+	}
+}
+
+func (c lab) filesAreDamagedAtBoot(t *testing.T) {
+	c.underWrites(t, func(before cluster.Status, _ *ledger.Ledger) {
+		standby := before.Sync[0]
+		c.RunWithInput(t, standby, "sudo bash -e", `systemctl stop pgkeel pgkeel-postgresql
+			cd /var/lib/pgkeel; test -f outbox.json; rm data/standby.signal; truncate --size 0 *.json.spare data/postgresql.conf
+			for file in outbox.json probe.json archive.json /etc/pgkeel/spec.json; do echo wrecked >$file; done; chown postgres: *.json; sync`)
+		c.powerOff(t, standby)()
+		c.WaitHealthy(t)
+		assert.NotContains(t, c.agentLog(t, standby), "clone:")
+		c.Run(t, standby, `sudo sh -c 'cd /var/lib/pgkeel; for file in outbox probe archive; do grep wrecked damaged/*/$file.json || exit; done; rm -r damaged /etc/pgkeel/damaged'`)
+	})
+}
+
+func (c lab) theConfigurationIsDamaged(t *testing.T) {
+	standby := c.WaitHealthy(t).Sync[0]
+	const sound = `sudo sh -c 'cd /etc/pgkeel && cat node && python3 -c "
+import json
+delivery = json.load(open(\"delivery.json\"))
+print(all(json.load(open(name + \".json\")) == delivery[name] for name in (\"spec\", \"secrets\")))"'`
+	damages := map[string]string{"one letter of secrets.json": `sed -i -E 's/("pooler": ?")/\1wrecked/' secrets.json; grep -q wrecked secrets.json`}
+	for _, file := range []string{"node", "spec.json", "secrets.json", "delivery.json"} {
+		damages["garbage in "+file], damages["no "+file] = "echo wrecked >"+file, "rm "+file
+	}
+	damages["no secrets.json at the agent's start"] = "systemctl stop pgkeel; rm secrets.json; systemctl start --no-block pgkeel"
+	for name, damage := range damages {
+		step(t, "%s", name)
+		c.RunWithInput(t, standby, "sudo bash -e", "cd /etc/pgkeel; rm -rf damaged; "+damage)
+		c.awaitOutput(t, standby, sound, standby+"\nTrue")
+		c.WaitHealthy(t)
+		if strings.Contains(damage, "wrecked") {
+			c.Run(t, standby, "sudo grep -rq wrecked /etc/pgkeel/damaged")
+		}
+	}
+}
