@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -119,20 +118,7 @@ func (c lab) thePrimarysDiskFills(t *testing.T) {
 	})
 }
 
-// A hung disk need not bring a failover about, but it must stop the primary's commits.
-func (c lab) thePrimarysDiskHangs(t *testing.T) {
-	c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
-		rows.AwaitWritesOn(t, before.Primary)
-		earlier := rows.Report().Unacknowledged()
-		thaw := c.hang(t, before.Primary, "/var/lib/pgkeel")
-		hung := time.Now()
-		c.awaitProblem(t, before.Primary+": cannot rely on the data disk: a write to it hangs")
-		cluster.Eventually(t, "a write has failed", func() error { return moreThan(rows.Report().Unacknowledged(), earlier) })
-		assert.Zero(t, rows.AcknowledgedSince(hung, before.Primary), "commits that the primary acknowledged without its disk")
-		thaw()
-		assert.LessOrEqual(t, c.WaitHealthy(t).Epoch, before.Epoch+1)
-	})
-}
+func (c lab) thePrimarysDiskHangs(t *testing.T) { c.hangThePrimarysDisk(t, "witness") }
 
 // The checker has to be able to fail. Here a superuser takes away what keeps the promises.
 func (c lab) theLedgerSeesBrokenPromises(t *testing.T) {

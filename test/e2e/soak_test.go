@@ -2,10 +2,13 @@ package e2e
 
 import (
 	"flag"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"pgkeel/test/cluster"
@@ -19,67 +22,13 @@ var (
 	soakTopology = flag.String("soak.topology", "three-node", "its topology")
 )
 
-// injection strikes a node, and returns what ends it, or nil if it did not strike.
-type injection struct {
-	name   string
-	strike func(t *testing.T, c lab, node, other string) ending
-}
-
-// ending ends a fault, and reports whether that took effect.
-type ending func() bool
-
-func fromOutside(fault, cure cluster.Fault) injection {
-	return injection{string(fault), func(t *testing.T, c lab, node, _ string) ending {
-		c.Inject(t, fault, node)
-		back := undo(t, func() { c.Inject(t, cure, node) })
-		return func() bool { back(); return true }
-	}}
-}
-
-// attempt may fail: an earlier fault can have stopped what it aims at, or made the cluster refuse it.
-func (c lab) attempt(node, command string) ending {
-	if _, err := c.SSH(node, command, ""); err != nil {
-		return nil
-	}
-	return func() bool { return true }
-}
-
-func killUnit(unit string) injection {
-	return injection{"kill " + unit, func(_ *testing.T, c lab, node, _ string) ending {
-		pids, err := c.running(node, unit)
-		if err != nil {
-			return nil
-		}
-		return c.attempt(node, killing([]string{unit}, pids))
-	}}
-}
-
-func cutLink(hook, side string) injection {
-	return injection{"cut " + hook, func(t *testing.T, c lab, node, other string) ending {
-		if _, err := c.SSH(node, "true", ""); err != nil {
-			return nil
-		}
-		reconnect := c.drop(t, node, hook, side+c.Address(other))
-		return func() bool {
-			defer reconnect()
-			return c.hasDropped(node) == nil
-		}
-	}}
-}
-
-var injections = []injection{
-	fromOutside(cluster.PowerOff, cluster.PowerOn),
-	fromOutside(cluster.PowerOff, cluster.PowerOn),
-	fromOutside(cluster.Freeze, cluster.Thaw),
-	fromOutside(cluster.Isolate, cluster.Heal),
-	cutLink("input", "ip saddr "),
-	cutLink("output", "ip daddr "),
-	killUnit("pgkeel-postgresql"),
-	killUnit("pgkeel"),
-	killUnit("pgkeel-pgbouncer@read_write"),
-	{"switchover", func(_ *testing.T, c lab, node, _ string) ending {
-		return c.attempt(node, "sudo timeout 10 pgkeel switchover")
-	}},
+// soak is one run's choices, and its count of the faults that took effect.
+type soak struct {
+	lab
+	random                  *rand.Rand
+	overlapping, destroying deck
+	byKind                  map[string]int
+	faults                  int
 }
 
 // TestSoak breaks a cluster in rounds of overlapping faults. The seed fixes the choices, not the races.
@@ -92,57 +41,119 @@ func TestSoak(t *testing.T) {
 		seed = rand.Uint64()
 	}
 	t.Logf("seed %d", seed)
-	random := rand.New(rand.NewPCG(seed, 0))
-	c := lab{cluster.Start(t, cluster.Options{Vars: cluster.Vars{"topology": *soakTopology}})}
-	first := c.WaitHealthy(t).Epoch
-
-	faults := 0
-	for end := time.Now().Add(*soakFor); time.Now().Before(end) && !t.Failed() && (*soakFaults == 0 || faults < *soakFaults); {
-		t.Run("round", func(t *testing.T) {
-			c.underWrites(t, func(before cluster.Status, _ *ledger.Ledger) { faults += c.soakRound(t, random, before.Primary) })
-		})
-		t.Logf("%d faults so far", faults)
+	s := soak{
+		lab:    lab{cluster.Start(t, cluster.Options{Vars: cluster.Vars{"topology": *soakTopology}})},
+		random: rand.New(rand.NewPCG(seed, 0)), overlapping: deck{all: overlapping}, destroying: deck{all: destroying()}, byKind: map[string]int{},
 	}
-	t.Logf("%d faults, %d promotions, seed %d", faults, c.Status(t).Epoch-first, seed)
-	require.Positive(t, faults, "no fault took effect")
+	s.awaitJob(t, "backup")
+	first, began := s.WaitHealthy(t).Epoch, time.Now()
+
+	for time.Since(began) < *soakFor && !t.Failed() && (*soakFaults == 0 || s.faults < *soakFaults) {
+		t.Run("round", s.round)
+		t.Logf("%d faults so far, in %s", s.faults, time.Since(began).Round(time.Second))
+	}
+	for _, kind := range slices.Sorted(maps.Keys(s.byKind)) {
+		t.Logf("%4d %s", s.byKind[kind], kind)
+	}
+	t.Logf("%d faults, %d promotions, seed %d", s.faults, s.Status(t).Epoch-first, seed)
+	require.Positive(t, s.faults, "no fault took effect")
+	if !t.Failed() {
+		t.Run("the repository has every row", s.everyLedgerIsRestored)
+	}
 }
 
-func (c lab) soakRound(t *testing.T, random *rand.Rand, primary string) (faults int) {
-	// A lost disk on top of other faults can take the only copy of a commit with it.
-	if random.IntN(8) == 0 {
-		node := c.Nodes()[random.IntN(len(c.Nodes()))]
-		step(t, "%s: wipe", node)
-		c.wipe(t, node)
-		return 1
+func (s *soak) round(t *testing.T) {
+	s.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
+		s.watchForFalseHealth(t, rows.AlsoDemanding(t))
+		// Only a healthy cluster has a second copy of what a fault destroys.
+		first := &s.destroying
+		if s.random.IntN(4) == 0 {
+			first = &s.overlapping
+		}
+		s.wave(t, first, before.Primary, rows)
+		// The later waves hit a cluster that is still booting, cloning or catching up.
+		for range 1 + s.random.IntN(5) {
+			s.wave(t, &s.overlapping, before.Primary, rows)
+		}
+	})
+	if alerts(s.Status(t), "copy_kept") {
+		step(t, "a copy was kept")
+		s.removeKeptCopies(t)
 	}
-	// The later waves hit a cluster that is still booting, rewinding or catching up.
-	for range 1 + random.IntN(5) {
-		faults += c.soakWave(t, random, primary)
-	}
-	return faults
 }
 
-func (c lab) soakWave(t *testing.T, random *rand.Rand, primary string) (faults int) {
-	nodes := c.Nodes()
-	random.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
-	if random.IntN(3) == 0 {
-		nodes = append([]string{primary}, except(nodes, primary)...)
+// wave hits each node once at most, so that no node loses power while its disk hangs.
+func (s *soak) wave(t *testing.T, from *deck, primary string, rows *ledger.Ledger) {
+	type standing struct {
+		kind string
+		end  ending
 	}
-	var ends []ending
-	for _, node := range nodes[:1+random.IntN(len(nodes))] {
-		injection, other := injections[random.IntN(len(injections))], except(nodes, node)[random.IntN(len(nodes)-1)]
-		step(t, "%s: %s (%s)", node, injection.name, other)
+	var faults []standing
+	spared := s.Nodes()
+	for range 1 + s.random.IntN(len(spared)) {
+		fault := from.deal(s.random)
+		from = &s.overlapping
+		node := s.pick(spared, fault.roles, primary)
+		aim := target{node: node, primary: primary, rows: rows, coin: s.random.IntN(2) == 0}
+		aim.other = except(s.Nodes(), node)[s.random.IntN(len(s.Nodes())-1)]
 		// Up to the detection time and beyond, so that faults land in every phase of a failover.
-		linger := time.Duration(random.IntN(4000)) * time.Millisecond
-		if end := injection.strike(t, c, node, other); end != nil {
-			ends = append(ends, end)
+		linger := time.Duration(s.random.IntN(4000)) * time.Millisecond
+		if node == "" {
+			continue
+		}
+		step(t, "%s %s: %s (%s)", time.Now().UTC().Format("15:04:05.000"), node, fault.name, aim.other)
+		if end := fault.strike(t, s.lab, aim); end != nil {
+			faults, spared = append(faults, standing{fault.name, end}), except(spared, node)
 			time.Sleep(linger)
 		}
 	}
-	for _, i := range random.Perm(len(ends)) {
-		if ends[i]() {
-			faults++
+	if s.random.IntN(5) == 0 && len(faults) > 0 {
+		step(t, "the faults stand until writes go on, or past every limit")
+		outlast(rows)
+	}
+	for _, i := range s.random.Perm(len(faults)) {
+		if faults[i].end() {
+			s.faults++
+			s.byKind[faults[i].kind]++
 		}
 	}
-	return faults
+	step(t, "%s the wave has ended", time.Now().UTC().Format("15:04:05.000"))
+}
+
+// pick returns one of the nodes that had such a role when the round began, or none. The primary has two lots.
+func (s *soak) pick(nodes, roles []string, primary string) string {
+	var lots []string
+	for _, node := range nodes {
+		switch {
+		case node == primary && slices.Contains(roles, "primary"):
+			lots = append(lots, node, node)
+		case node == "witness" && slices.Contains(roles, "witness"), node != "witness" && node != primary:
+			lots = append(lots, node)
+		}
+	}
+	if lot := s.random.Float64(); len(lots) > 0 {
+		return lots[int(lot*float64(len(lots)))]
+	}
+	return ""
+}
+
+// outlast gives the cluster time to act on a stall, and a false "healthy" time to show.
+func outlast(rows *ledger.Ledger) {
+	for end := time.Now().Add(pastEveryLimit + 2*grace); time.Now().Before(end); {
+		earlier := len(rows.Report().Acknowledged)
+		if time.Sleep(time.Second); len(rows.Report().Acknowledged) > earlier+25 {
+			return
+		}
+	}
+}
+
+func (c lab) everyLedgerIsRestored(t *testing.T) {
+	const ledgers = `SELECT count(*) || ' ledgers, ' || md5(string_agg(query_to_xml(
+			format('SELECT md5(string_agg(r::text, '','' ORDER BY r::text)) FROM %I r', tablename), false, true, '')::text, '' ORDER BY tablename))
+		FROM pg_tables WHERE tablename LIKE 'ledger%'`
+	want := query(t, c.URI(t, "app", "read_write"), ledgers)
+	c.Run(t, "witness", "sudo pgkeel backup --wal")
+	restored := cluster.Start(t, cluster.Options{Vars: patient(cluster.Vars{"restore_from": cluster.Vars{"name": c.Var("name")}})})
+	assert.Equal(t, want, query(t, restored.URI(t, "app", "read_write"), ledgers))
+	t.Log(want)
 }

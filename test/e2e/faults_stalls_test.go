@@ -1,0 +1,224 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"pgkeel/test/cluster"
+	"pgkeel/test/ledger"
+)
+
+func (c lab) thePrimarysDiskHangsUnderTheAddress(t *testing.T) {
+	c.hangThePrimarysDisk(t, c.WaitHealthy(t).Primary)
+}
+
+func (c lab) hangThePrimarysDisk(t *testing.T, holder string) {
+	c.moveAddress(t, holder)
+	c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
+		rows.AwaitWritesOn(t, before.Primary)
+		thaw := c.hang(t, before.Primary, dataDisk)
+		hung := time.Now()
+		assert.False(t, c.fromWitness().awaitSuccessor(t, before.Primary).Healthy)
+		rows.AwaitWrites(t)
+		assert.Zero(t, rows.AcknowledgedSince(hung, before.Primary), "commits that the primary acknowledged without its disk")
+		thaw()
+		assert.Equal(t, before.Epoch+1, c.fromWitness().WaitHealthy(t).Epoch)
+	})
+}
+
+func (c lab) theStandbysDiskHangs(t *testing.T) {
+	c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
+		thaw := c.hang(t, before.Sync[0], dataDisk)
+		assert.False(t, c.awaitDrop(t, before.Sync[0]).Healthy)
+		rows.AwaitWrites(t)
+		thaw()
+		assert.Equal(t, before.Epoch, c.fromWitness().WaitHealthy(t).Epoch)
+	})
+}
+
+// awaitDrop waits until the standby has left the sync set.
+func (c lab) awaitDrop(t *testing.T, standby string) cluster.Status {
+	t.Helper()
+	return c.fromWitness().WaitFor(t, standby+" is dropped", func(s cluster.Status) bool { return !slices.Contains(s.Sync, standby) })
+}
+
+func (c lab) thePrimarysDiskTurnsReadOnly(t *testing.T) {
+	c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
+		c.moveAddress(t, before.Primary)
+		reboot := c.makeReadOnly(t, before.Primary)
+		c.fromWitness().awaitSuccessor(t, before.Primary)
+		rows.AwaitWrites(t)
+		reboot()
+	})
+}
+
+// The node with the read-only disk cannot store the new record, and goes on answering with the old one.
+func (c lab) aNodeInAnOldEpochHoldsNoFailoverUp(t *testing.T) {
+	c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
+		reboot := c.makeReadOnly(t, before.Primary)
+		second := c.fromWitness().WaitFor(t, "another node serves, with a synchronous standby", func(s cluster.Status) bool {
+			return s.Primary != before.Primary && len(s.Sync) > 0
+		})
+		rows.AwaitWrites(t)
+		powerOn := c.powerOff(t, second.Primary)
+		assert.Equal(t, second.Sync[0], c.fromWitness().awaitSuccessor(t, second.Primary).Primary)
+		rows.AwaitWrites(t)
+		powerOn()
+		reboot()
+	})
+}
+
+const endSleep = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+
+// blockReplay leaves a query on the standby whose lock keeps it from replaying. ended returns that query's error.
+func (c lab) blockReplay(t *testing.T, before cluster.Status) (ended func() error) {
+	t.Helper()
+	standby := before.Sync[0]
+	require.Equal(t, "-1", c.SQL(t, standby, "SHOW max_standby_streaming_delay"))
+	c.inApp(t, "DROP TABLE IF EXISTS locked", "CREATE TABLE locked AS SELECT 1 n")
+	c.awaitTrue(t, standby, "pg_last_wal_replay_lsn() >= '"+c.SQL(t, before.Primary, "SELECT pg_current_wal_flush_lsn()")+"'")
+
+	conn, err := pgx.Connect(t.Context(), c.DirectURI(t, standby))
+	require.NoError(t, err)
+	t.Cleanup(func() { _, _ = c.SSH(standby, "sudo -iu postgres psql -X", endSleep) })
+	// The query is sent, and its answer is left to come.
+	query := conn.PgConn().Exec(context.WithoutCancel(t.Context()), "SELECT pg_sleep(600) FROM locked")
+	c.awaitTrue(t, standby, "count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'")
+	c.SQL(t, before.Primary, "\\connect app\nSET synchronous_commit = on; ALTER TABLE locked ADD added int")
+	c.awaitTrue(t, standby, "wait_event_type = 'Lock' FROM pg_stat_activity WHERE backend_type = 'startup'")
+	return query.Close
+}
+
+func (c lab) aQueryHoldsNoPromotionUp(t *testing.T) {
+	c.underWrites(t, func(before cluster.Status, _ *ledger.Ledger) {
+		ended := c.blockReplay(t, before)
+		powerOn := c.powerOff(t, before.Primary)
+		c.awaitSuccessor(t, before.Primary)
+		assert.Error(t, ended(), "the query that held replay up ran to its end")
+		powerOn()
+	})
+}
+
+func (c lab) writableMeansThatCommitsSucceed(t *testing.T) {
+	c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
+		require.Equal(t, "remote_apply", c.SQL(t, before.Primary, "SHOW synchronous_commit"))
+		c.blockReplay(t, before)
+		blocked := rows.Report()
+		cluster.Eventually(t, "a commit has gone unanswered", func() error { return moreThan(len(rows.Report().Unknown), len(blocked.Unknown)) })
+		for _, node := range c.Nodes() {
+			status := c.SeenFrom(node).WaitFor(t, node+" says that the cluster takes no writes", func(s cluster.Status) bool { return !s.Writable })
+			assert.False(t, status.Healthy)
+		}
+		t.Log(c.Status(t).Problems)
+		c.SQL(t, before.Sync[0], endSleep)
+		rows.AwaitWrites(t)
+		assert.Equal(t, before.Epoch, c.WaitFor(t, "it takes writes again", func(s cluster.Status) bool { return s.Writable }).Epoch)
+	})
+}
+
+func (c lab) theTargetOfASwitchoverLosesPower(t *testing.T) {
+	c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
+		step(t, "a suspended process keeps %s in its shutdown until the target is off", before.Primary)
+		c.moveAddress(t, "witness")
+		_, resume := c.suspend(t, before.Primary, launcher)
+		command := make(chan string, 1)
+		go func() {
+			output, _ := c.SSH("witness", "sudo pgkeel switchover 2>&1", "") // the output tells
+			command <- output
+		}()
+		cluster.Eventually(t, before.Primary+" is shutting down", func() error {
+			_, err := c.SSH(before.Primary, "sudo grep -q ^stopping "+dataDirectory+"postmaster.pid", "")
+			return err
+		})
+		powerOn := c.powerOff(t, before.Sync[0])
+		resume()
+
+		assert.Contains(t, <-command, before.Sync[0]+" went silent")
+		rows.AwaitWrites(t)
+		powerOn()
+		assert.Equal(t, before.Epoch, c.WaitHealthy(t).Epoch)
+	})
+}
+
+// Open sessions go on working, and only a new login shows the fault.
+func (c lab) thePostmasterIsSuspended(t *testing.T) {
+	for _, role := range roles {
+		t.Run(role, func(t *testing.T) {
+			c.underWrites(t, func(before cluster.Status, _ *ledger.Ledger) {
+				node := nodeWith(before, role)
+				pid, _ := c.suspend(t, node, postmaster)
+				cluster.Eventually(t, "the suspended postmaster is gone", func() error {
+					_, err := c.SSH(node, "! ps -p "+pid, "")
+					return err
+				})
+				c.awaitTrue(t, node, "true")
+				if role != "primary" {
+					assert.Equal(t, before.Epoch, c.WaitHealthy(t).Epoch)
+				}
+			})
+		})
+	}
+}
+
+func (c lab) aStandbyThatDoesNotReplayHoldsNoFailoverUp(t *testing.T) {
+	c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
+		stalled, other := before.Sync[0], before.Sync[1]
+		resume := c.stallReplay(t, stalled)
+		assert.False(t, c.awaitDrop(t, stalled).Healthy)
+		powerOn := c.powerOff(t, before.Primary)
+		assert.Equal(t, other, c.awaitSuccessor(t, before.Primary).Primary)
+		rows.AwaitWrites(t)
+		resume()
+		powerOn()
+	})
+}
+
+// Each of them still confirms commits, and would hold a promotion up.
+func (c lab) unfitStandbysLeaveTheSyncSet(t *testing.T) {
+	t.Run("a silent agent", func(t *testing.T) {
+		c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
+			standby := before.Sync[0]
+			c.Run(t, standby, "sudo systemctl stop pgkeel")
+			start := undo(t, func() { c.Run(t, standby, "sudo systemctl start pgkeel") })
+			assert.Equal(t, before.Sync[1:], c.awaitDrop(t, standby).Sync)
+			rows.AwaitWrites(t)
+			start()
+		})
+	})
+	t.Run("no login", func(t *testing.T) {
+		c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
+			_, resume := c.suspend(t, before.Sync[0], postmaster)
+			assert.Equal(t, before.Sync[1:], c.awaitDrop(t, before.Sync[0]).Sync)
+			rows.AwaitWrites(t)
+			resume()
+		})
+	})
+}
+
+// A local cluster has no load balancer. Its nodes hand keepalived the answer that the health check would give.
+func (c lab) aPrimaryThatOnlyClientsReachFailsItsHealthCheck(t *testing.T) {
+	c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
+		const check = "sudo cat /run/pgkeel/routes-well"
+		c.moveAddress(t, before.Primary)
+		require.Equal(t, "1", c.Run(t, before.Primary, check))
+		peers := c.addresses(except(c.Nodes(), before.Primary)...)
+		c.drop(t, before.Primary, "input", "ip saddr "+peers)
+		reconnect := c.drop(t, before.Primary, "output", "ip daddr "+peers)
+		c.fromWitness().awaitSuccessor(t, before.Primary)
+		cluster.Eventually(t, before.Primary+" fails the check, and gives the address up", func() error {
+			if passes, holds := c.Run(t, before.Primary, check) == "1", c.HoldsAddress(t, before.Primary); passes || holds {
+				return fmt.Errorf("it passes: %t, it holds the address: %t", passes, holds)
+			}
+			return nil
+		})
+		rows.AwaitWrites(t)
+		reconnect()
+	})
+}
