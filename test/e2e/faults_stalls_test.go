@@ -25,6 +25,7 @@ func (c lab) hangThePrimarysDisk(t *testing.T, holder string) {
 		rows.AwaitWritesOn(t, before.Primary)
 		thaw := c.hang(t, before.Primary, dataDisk)
 		hung := time.Now()
+		assert.Contains(t, c.refused(t, before.Sync[0], "sudo pgkeel switchover", ""), "no switchover")
 		assert.False(t, c.fromWitness().awaitSuccessor(t, before.Primary).Healthy)
 		rows.AwaitWrites(t)
 		assert.Zero(t, rows.AcknowledgedSince(hung, before.Primary), "commits that the primary acknowledged without its disk")

@@ -1,9 +1,11 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"os"
@@ -13,6 +15,7 @@ import (
 
 	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/service/postgres"
 )
 
@@ -23,10 +26,27 @@ func (a *agent) switchover(ctx context.Context, target string) error {
 		return err
 	}
 	// What is written now need not be written while clients wait for the shutdown.
-	if err := postgres.Checkpoint(ctx, a.config, view.State.Record.Primary); err != nil {
+	if err := a.checkpointWhileServing(ctx, view.State.Record.Primary); err != nil {
 		return err
 	}
 	return a.loop.Submit(ctx, plan)
+}
+
+// checkpointWhileServing has no time limit, since a checkpoint may take long. On a disk that hangs it never ends.
+func (a *agent) checkpointWhileServing(ctx context.Context, primary string) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		for ; ctx.Err() == nil; time.Sleep(a.config.Timing().Poll) {
+			if now := a.loop.Latest().View; now.State.Record.Primary != primary || now.PrimaryLiveness == report.Lost {
+				cancel(fmt.Errorf("%s has failed during the checkpoint; see `pgkeel status`", primary))
+			}
+		}
+	}()
+	if err := postgres.Checkpoint(ctx, a.config, primary); err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	return nil
 }
 
 // drain lasts through a restart of the agent, and not through one of the machine.
