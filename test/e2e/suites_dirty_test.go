@@ -37,7 +37,10 @@ func TestLostFiles(t *testing.T) {
 }
 
 func TestStallsOnThreeNodes(t *testing.T) {
-	c := toBreak(t, cluster.Vars{"postgresql_settings": cluster.Vars{"max_standby_streaming_delay": "-1", "synchronous_commit": "remote_apply"}})
+	c := toBreak(t, cluster.Vars{"postgresql_settings": cluster.Vars{
+		// With these, a wait that nothing cuts short outlasts the test's patience.
+		"max_standby_streaming_delay": "-1", "authentication_timeout": "10min", "synchronous_commit": "remote_apply",
+	}})
 	t.Run("a query holds no promotion up", c.aQueryHoldsNoPromotionUp)
 	t.Run("writable means that commits succeed", c.writableMeansThatCommitsSucceed)
 	t.Run("the primary's disk hangs under the address", c.thePrimarysDiskHangsUnderTheAddress)
@@ -45,7 +48,7 @@ func TestStallsOnThreeNodes(t *testing.T) {
 	t.Run("the primary's disk turns read-only", c.thePrimarysDiskTurnsReadOnly)
 	t.Run("the postmaster is suspended", c.thePostmasterIsSuspended)
 	t.Run("the target of a switchover loses power", c.theTargetOfASwitchoverLosesPower)
-	t.Run("a primary that only clients reach fails its health check", c.aPrimaryThatOnlyClientsReachFailsItsHealthCheck)
+	t.Run("a node that only clients reach fails its health check", c.aNodeThatOnlyClientsReachFailsItsHealthCheck)
 }
 
 func TestStallsOnTwoReplicas(t *testing.T) {

@@ -55,8 +55,9 @@ func settings(c spec.Config, state report.State) conf.Settings {
 		all["max_standby_streaming_delay"], all["max_standby_archive_delay"] = 0, 0
 	}
 	if state.Record.SwitchoverTo != "" && state.WasPrimary {
-		// A clean stop waits this long for a standby that has died.
-		all["wal_sender_timeout"] = max(c.Timing().Detection, 2*time.Second).Milliseconds()
+		// A clean stop waits this long for a standby that has died, and for a host that died while it logged in.
+		patience := max(c.Timing().Detection, 2*time.Second)
+		all["wal_sender_timeout"], all["authentication_timeout"] = patience.Milliseconds(), int(patience.Seconds())
 	}
 	if state.Rebuilding {
 		// The crash recovery before a rewind must not recycle the WAL that the rewind reads.
