@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"net"
 	"slices"
 	"testing"
 	"time"
@@ -139,6 +140,10 @@ func (c lab) theTargetOfASwitchoverLosesPower(t *testing.T) {
 			return err
 		})
 		powerOn := c.powerOff(t, before.Sync[0])
+		// A login that never goes on, as that of a host that died in the middle of it.
+		silent, err := new(net.Dialer).DialContext(t.Context(), "tcp", c.Address(before.Primary)+":5432")
+		require.NoError(t, err)
+		defer silent.Close()
 		resume()
 
 		assert.Contains(t, <-command, before.Sync[0]+" went silent")
@@ -204,22 +209,26 @@ func (c lab) unfitStandbysLeaveTheSyncSet(t *testing.T) {
 }
 
 // A local cluster has no load balancer. Its nodes hand keepalived the answer that the health check would give.
-func (c lab) aPrimaryThatOnlyClientsReachFailsItsHealthCheck(t *testing.T) {
-	c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
-		const check = "sudo cat /run/pgkeel/routes-well"
-		c.moveAddress(t, before.Primary)
-		require.Equal(t, "1", c.Run(t, before.Primary, check))
-		peers := c.addresses(except(c.Nodes(), before.Primary)...)
-		c.drop(t, before.Primary, "input", "ip saddr "+peers)
-		reconnect := c.drop(t, before.Primary, "output", "ip daddr "+peers)
-		c.fromWitness().awaitSuccessor(t, before.Primary)
-		cluster.Eventually(t, before.Primary+" fails the check, and gives the address up", func() error {
-			if passes, holds := c.Run(t, before.Primary, check) == "1", c.HoldsAddress(t, before.Primary); passes || holds {
-				return fmt.Errorf("it passes: %t, it holds the address: %t", passes, holds)
-			}
-			return nil
+func (c lab) aNodeThatOnlyClientsReachFailsItsHealthCheck(t *testing.T) {
+	for _, role := range roles {
+		t.Run(role, func(t *testing.T) {
+			c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
+				const check = "sudo cat /run/pgkeel/routes-well"
+				node := nodeWith(before, role)
+				c.moveAddress(t, node)
+				require.Equal(t, "1", c.Run(t, node, check))
+				peers := c.addresses(except(c.Nodes(), node)...)
+				c.drop(t, node, "input", "ip saddr "+peers)
+				reconnect := c.drop(t, node, "output", "ip daddr "+peers)
+				cluster.Eventually(t, node+" fails the check, and gives the address up", func() error {
+					if passes, holds := c.Run(t, node, check) == "1", c.HoldsAddress(t, node); passes || holds {
+						return fmt.Errorf("it passes: %t, it holds the address: %t", passes, holds)
+					}
+					return nil
+				})
+				awaitSteadyWrites(t, rows)
+				reconnect()
+			})
 		})
-		rows.AwaitWrites(t)
-		reconnect()
-	})
+	}
 }

@@ -75,4 +75,14 @@ func TestACutOffPrimaryFailsItsHealthCheck(t *testing.T) {
 	p.o.Informed, p.o.Server.Senders = true, nil
 	assert.False(t, p.pass(time.Second, works).Routes.Unhealthy)
 	assert.True(t, p.pass(5*time.Second, works).Routes.Unhealthy)
+	assert.True(t, p.pass(5*time.Second, works).Routes.Withdrawn)
+
+	hears := func(peer report.Report) func(*Observation) {
+		return func(o *Observation) {
+			works(o)
+			o.Peers = map[string]Heard[report.Report]{"witness": {Value: peer, At: o.Now}}
+		}
+	}
+	assert.False(t, p.pass(time.Second, hears(report.Report{})).Routes.Withdrawn, "no other node is better off")
+	assert.True(t, p.pass(time.Second, hears(report.Report{RoutesWell: true})).Routes.Withdrawn)
 }

@@ -20,11 +20,13 @@ type Routes struct {
 	Hold bool
 	// Unhealthy is set when the node should give up the floating address.
 	Unhealthy bool
+	// Withdrawn is set when it should do so even if it hears no other node claim the address.
+	Withdrawn bool
 }
 
 // Equal reports whether the poolers have nothing to change.
 func (r Routes) Equal(other Routes) bool {
-	return r.Primary == other.Primary && r.Hold == other.Hold && r.Unhealthy == other.Unhealthy &&
+	return r.Primary == other.Primary && r.Hold == other.Hold && r.Unhealthy == other.Unhealthy && r.Withdrawn == other.Withdrawn &&
 		slices.Equal(r.Replicas, other.Replicas) && slices.Equal(r.Alive, other.Alive)
 }
 
@@ -34,8 +36,8 @@ const unhealthyAfter = time.Second
 type routeWatch struct {
 	primary     string
 	fitForReads []string
-	holdSince   time.Time
-	lostSince   time.Time
+
+	holdSince, lostSince, unhealthySince time.Time
 }
 
 func (w *routeWatch) update(now time.Time, v View) Routes {
@@ -73,7 +75,19 @@ func (w *routeWatch) update(now time.Time, v View) Routes {
 	lost := v.PrimaryLiveness == report.Lost || rec.Primary == v.Name && v.Server.Writable() && v.cutOff()
 	w.lostSince = since(w.lostSince, lost, now)
 	routes.Unhealthy = w.primary == "" || v.Drained(v.Name) || v.losesPackets() || lost && !routes.Hold && now.Sub(w.lostSince) > unhealthyAfter
+	w.unhealthySince = since(w.unhealthySince, routes.Unhealthy, now)
+	routes.Withdrawn = routes.Unhealthy && now.Sub(w.unhealthySince) > v.Spec.Timing().Detection && v.anotherMayRouteWell()
 	return routes
+}
+
+// anotherMayRouteWell is false only if this node hears others, and none is better off. One of them then serves the reads.
+func (v View) anotherMayRouteWell() bool {
+	for _, peer := range v.Peers {
+		if peer.RoutesWell {
+			return true
+		}
+	}
+	return len(v.Peers) == 0
 }
 
 // since returns when a condition began to hold without a break, or zero.

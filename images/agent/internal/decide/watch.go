@@ -157,6 +157,7 @@ func (w *Watch) View(o Observation) View {
 		w.standbys, w.admitLSN, w.barrier, w.barrierFor = nil, 0, 0, nil
 	}
 	v.Routes = w.routes.update(o.Now, v)
+	v.RoutesWell = !v.Routes.Unhealthy
 	return v
 }
 

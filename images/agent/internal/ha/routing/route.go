@@ -59,12 +59,17 @@ func (r *Router) Route(ctx context.Context) {
 		// systemd restarts a pooler sooner than the address could move.
 		// A loop that hangs would not tell of a failover.
 		healthy := !routes.Unhealthy && max(time.Since(worked), time.Since(r.loop.Latest().At)) < r.config.Timing().Detection
+		claim := keepalived.Unhealthy
 		if healthy {
+			claim = keepalived.Healthy
 			r.Health.MarkHealthy(r.config.Timing().DeadConnection())
 		} else {
 			r.Health.MarkUnhealthy()
 		}
-		if err = errors.Join(err, keepalived.SetHealth(healthy)); err == nil && !floating {
+		if routes.Withdrawn {
+			claim = keepalived.Withdrawn
+		}
+		if err = errors.Join(err, keepalived.SetClaim(claim)); err == nil && !floating {
 			err = keepalived.Daemon.Reload(ctx)
 			floating = err == nil
 		}

@@ -174,6 +174,8 @@ type Report struct {
 	Seeding string `json:"seeding,omitempty"`
 	// PoolerIdle is set while the node's pooler holds its clients and has no transaction open.
 	PoolerIdle bool `json:"quiet,omitempty"`
+	// RoutesWell is set while the node knows of no reason to give up the floating address.
+	RoutesWell bool `json:"routes_well,omitempty"`
 	// FitForReads are the standbys that the primary finds fit to serve reads.
 	FitForReads []string `json:"current,omitempty"`
 }

@@ -18,20 +18,27 @@ const Daemon systemd.Unit = "pgkeel-keepalived.service"
 
 const healthFile = paths.Run + "/routes-well"
 
-// SetHealth raises or lowers this node's claim to the address. keepalived notices at once.
-func SetHealth(well bool) error {
-	content := "0\n"
-	if well {
-		content = "1\n"
-	}
-	_, err := conf.Files{healthFile: content}.Write()
+// Claim is a node's to the address. keepalived adds a hundred times its value to the priority.
+type Claim string
+
+const (
+	// Healthy outranks Unhealthy, which still takes an address that no other node is heard to hold.
+	Healthy   Claim = "1\n"
+	Unhealthy Claim = "0\n"
+	// Withdrawn never holds it: a sum below -253 is a fault.
+	Withdrawn Claim = "-3\n"
+)
+
+// SetClaim takes effect at once.
+func SetClaim(claim Claim) error {
+	_, err := conf.Files{healthFile: string(claim)}.Write()
 	return err
 }
 
 // WasHealthy reports whether the last claim since the boot was a raised one.
 func WasHealthy() bool {
 	content, _ := os.ReadFile(healthFile) // no file is no claim
-	return string(content) == "1\n"
+	return Claim(content) == Healthy
 }
 
 // Holds reports whether this node has the floating address.
