@@ -115,7 +115,13 @@ func (c lab) aStandbyKeepsWhatALonePrimaryLost(t *testing.T) {
 	heal := undo(t, func() { c.Inject(t, cluster.Heal, standby) })
 	c.SeenFrom(primary).WaitFor(t, "the primary goes on alone", func(s cluster.Status) bool { return len(s.Sync) == 0 })
 	c.drop(t, primary, "output", "ip daddr "+c.Address("witness")+" tcp dport 5432")
+	// The checkpoint for the barrier LSN comes before this, and must not pass the mark.
+	const recording = "as the sync set"
+	earlier := strings.Count(c.agentLog(t, primary), recording)
 	heal()
+	cluster.Eventually(t, primary+" tries to write the record", func() error {
+		return moreThan(strings.Count(c.agentLog(t, primary), recording), earlier)
+	})
 	mark := c.markWAL(t, primary, standby, rows)
 	standbyOn, primaryOn := c.powerOff(t, standby), c.powerOff(t, primary)
 	require.Empty(t, c.Status(t).Sync)
@@ -138,7 +144,7 @@ func (c lab) requireKept(t *testing.T, node string, mark walMark, wal string) {
 		return slices.Contains(s.Sync, node) && alerts(s, "copy_kept")
 	})
 	t.Log(status.Alerts)
-	assert.Equal(t, wal, c.RunWithInput(t, node, "sudo bash -eo pipefail", mark.read(keptCopies+"/*")))
+	assert.Equal(t, wal, c.RunWithInput(t, node, "sudo bash -eo pipefail", mark.read(keptCopies+"/*/data")))
 	c.removeKeptCopies(t)
 }
 

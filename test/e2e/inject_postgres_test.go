@@ -27,7 +27,6 @@ func (c lab) isTrue(node, expression string) error {
 const (
 	postmaster     = "^/usr/lib/pgkeel/postgresql/bin/postgres -D " + dataDisk + "/data"
 	startupProcess = "^postgres: .*: startup"
-	checkpointer   = "^postgres: .*: checkpointer"
 	launcher       = "^postgres: .*: autovacuum launcher"
 )
 

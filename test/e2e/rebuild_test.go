@@ -167,6 +167,7 @@ func (c lab) aCrowdedNodeClonesOnce(t *testing.T) {
 		c.pileUpWAL(t, before.Primary)
 		c.cutFromArchive(t, standby)
 		powerOn()
+		c.awaitRunning(t, standby, "pgkeel")
 		awaitHeld := c.holdNextClone(t, standby)
 		c.awaitDropped(t, "witness")
 

@@ -70,13 +70,14 @@ func (c lab) exhaustedConnectionsAreBorne(t *testing.T) {
 
 func (c lab) aLongCheckpointIsBorne(t *testing.T) {
 	c.bears(t, func(primary string) func() {
-		const waiting = "count(*) > 0 FROM pg_stat_activity WHERE wait_event LIKE 'Checkpoint%' AND query = 'CHECKPOINT'"
-		_, resume := c.suspend(t, primary, checkpointer)
-		c.Run(t, primary, "sudo systemd-run --collect --uid postgres psql -Xc CHECKPOINT")
+		const waiting = "count(*) > 0 FROM pg_stat_activity WHERE wait_event = 'CheckpointDone'"
+		// The checkpoint of a backup that is in no hurry writes ten pages a second.
+		c.SQL(t, primary, "CHECKPOINT; CREATE TABLE dirty (n int); INSERT INTO dirty SELECT generate_series(1, 200000)")
+		c.Run(t, primary, `sudo systemd-run --collect --uid postgres psql -Xc "SELECT pg_backup_start('slow')"`)
 		c.awaitTrue(t, primary, waiting)
 		return func() {
 			assert.NoError(t, c.isTrue(primary, waiting), "the checkpoint has ended early")
-			resume()
+			c.SQL(t, primary, "DROP TABLE dirty; CHECKPOINT")
 		}
 	})
 }
