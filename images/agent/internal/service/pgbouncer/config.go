@@ -37,8 +37,9 @@ listen_backlog = 1024
 unix_socket_dir = %s
 stats_users = %s
 pool_mode = transaction
-# The agent lowers this while many pools are in use.
+# The agent lowers these two while many pools are in use.
 default_pool_size = %d
+server_lifetime = %d
 server_idle_timeout = 30
 max_client_conn = %d
 ignore_startup_parameters = extra_float_digits
@@ -70,7 +71,7 @@ log_disconnections = 0
 log_stats = 0
 `,
 		loginDatabase, server, session.Database, clients,
-		p.port, paths.Sockets, spec.MonitorRole, c.PoolSize(0), c.Pooling.MaxClients,
+		p.port, paths.Sockets, spec.MonitorRole, c.PoolSize(0), serverLifetime, c.Pooling.MaxClients,
 		stem+".hba", stem+".users", spec.PoolerRole, loginDatabase,
 		paths.Certificate, paths.Key, paths.CA, paths.CA,
 		timing.DeadConnection().Seconds())

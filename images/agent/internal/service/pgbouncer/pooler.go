@@ -24,6 +24,8 @@ type Pooler struct {
 	admin   *session.Session
 	// loaded is set once the running process has read this agent's configuration.
 	loaded bool
+	// shedding is set while Resize has shortened the server connections' life.
+	shedding bool
 }
 
 // Daemon is the pgbouncer of that endpoint.

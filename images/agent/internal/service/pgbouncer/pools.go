@@ -3,6 +3,7 @@ package pgbouncer
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -11,6 +12,9 @@ import (
 	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/model/spec"
 )
+
+// serverLifetime is pgbouncer's default, in seconds.
+const serverLifetime = 3600
 
 // Usage is one look at a pooler's clients.
 type Usage struct {
@@ -72,21 +76,25 @@ func sum(row map[string]string, columns ...string) (total int) {
 
 // Resize sets the limit of every pool until the next reload. It ends no transaction.
 func (p *Pooler) Resize(ctx context.Context, usage Usage, size int) error {
-	if usage.PoolSize == size || usage.PoolSize == 0 {
-		return nil
-	}
-	if _, err := p.command(ctx, fmt.Sprint("SET default_pool_size = ", size)); err != nil {
-		return err
-	}
-	// pgbouncer closes only a surplus that is idle, and a pool with a queue has none.
-	for _, pool := range usage.Pools {
-		if size < usage.PoolSize && pool.Busy > 0 {
-			if _, err := p.command(ctx, "RECONNECT "+quote(pool.Database)); err != nil {
-				return err
-			}
+	if usage.PoolSize != size && usage.PoolSize != 0 {
+		if _, err := p.command(ctx, fmt.Sprint("SET default_pool_size = ", size)); err != nil {
+			return err
 		}
 	}
-	return nil
+	// pgbouncer closes only a surplus that is idle, and a pool whose queue moves has none. A short life
+	// ends connections as they come free. RECONNECT would also fail the clients that wait for a login.
+	shed := slices.ContainsFunc(usage.Pools, func(pool Pool) bool {
+		return pool.Servers > size && pool.Waiting > 0 && pool.LongestWait < 5*time.Second
+	})
+	lifetime := serverLifetime
+	if shed {
+		lifetime = 1
+	} else if !p.shedding {
+		return nil
+	}
+	_, err := p.command(ctx, fmt.Sprint("SET server_lifetime = ", lifetime))
+	p.shedding = shed || err != nil
+	return err
 }
 
 // TryLogin takes a client's way in, and then looks a role up as the pooler does for one.
