@@ -32,10 +32,11 @@ const steadyFiles = `sudo sh -c 'cd /run/pgkeel && cksum *.conf *.ini *.users *.
 func (c lab) awaitOutput(t *testing.T, node, command, want string) {
 	t.Helper()
 	cluster.Eventually(t, node+" has its files again", func() error {
-		if found, err := c.SSH(node, command, ""); err != nil || strings.TrimSpace(found) != want {
-			return fmt.Errorf("it has\n%s\nand not\n%s\n(%w)", found, want, err)
+		found, err := c.SSH(node, command, "")
+		if err == nil && strings.TrimSpace(found) != want {
+			return fmt.Errorf("it has\n%s\nand not\n%s", found, want)
 		}
-		return nil
+		return err
 	})
 }
 
@@ -65,7 +66,13 @@ func (c lab) everyFileIsDamaged(t *testing.T) {
 				step(t, "all that needs those files still works")
 				c.switchOver(t)
 				c.WaitHealthy(t)
-				c.Run(t, "witness", "sudo pgkeel backup && sudo pgkeel verify")
+				// The agent may be making up for the backups that it has forgotten.
+				for _, job := range []string{"backup", "verify"} {
+					cluster.Eventually(t, "a "+job+" has passed", func() error {
+						_, err := c.SSH("witness", "sudo pgkeel "+job, "")
+						return err
+					})
+				}
 			})
 		})
 	}

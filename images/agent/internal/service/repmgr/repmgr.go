@@ -4,6 +4,7 @@ package repmgr
 import (
 	"context"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -71,7 +72,9 @@ func runWith(ctx context.Context, config string, args ...string) error {
 // mapped go to other locations than the primary's.
 func Clone(ctx context.Context, c spec.Config, primary, label string, mapped map[string]string) error {
 	const config = paths.Run + "/repmgr-clone.conf"
-	options := []string{"--label=" + label}
+	defer os.Remove(config)
+	// The manifest is a temporary file on the primary, which a user's temp_file_limit may not allow.
+	options := []string{"--label=" + label, "--no-manifest"}
 	for from, to := range mapped {
 		options = append(options, "--tablespace-mapping="+strings.ReplaceAll(from, "=", `\=`)+"="+to)
 	}
