@@ -151,7 +151,7 @@ func (v View) reasonToKeep() string {
 		return ""
 	case v.State.Lineage != rec.Forced:
 		return rec.Primary + " was promoted by force"
-	case v.holdsWhatThePrimaryLost() && v.mayHoldCommits(v.Report):
+	case v.holdsWhatThePrimaryLost():
 		return rec.Primary + " lost WAL that this node has, and went on without it"
 	default:
 		return ""

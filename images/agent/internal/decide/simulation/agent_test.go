@@ -240,6 +240,8 @@ func (a *agent) poll(peer *host) {
 		delay = w.timing.Detection
 	case theirs == nil && peer.server.writable() && peer.diskHung <= w.now:
 		a.primaryAnswered[peer.name] = w.clock()
+	case peer.reportStuck > w.now:
+		heard = peer.stuckReport
 	case theirs != nil && w.now-theirs.published < w.timing.Detection:
 		heard = theirs.report
 	}

@@ -169,7 +169,7 @@ func (w *world) healthy() bool {
 	for _, h := range w.hosts {
 		a := h.agent
 		if a == nil || a.report == nil || a.why != "" || h.outdated || a.report.PrimaryLiveness != report.Alive || !h.server.answers() || h.server.refuses ||
-			!h.disk.state.Record.Equal(w.truth) || w.truth.Member(h.name) && (h.server.receiver == nil || !a.report.CaughtUp()) {
+			h.disk.data.unreadable != 0 || !h.disk.state.Record.Equal(w.truth) || w.truth.Member(h.name) && (h.server.receiver == nil || !a.report.CaughtUp()) {
 			return false
 		}
 	}
@@ -181,7 +181,7 @@ func (w *world) healthy() bool {
 func (w *world) beyondRepair() bool {
 	lost := func(name string) bool { return !w.host(name).disk.whole() }
 	primary := w.host(w.truth.Primary)
-	if primary != nil && primary.disk.hurt && primary.disk.state.Unusable != "" && len(w.truth.Sync) == 0 {
+	if primary != nil && (primary.disk.hurt || len(w.orphans) > 0) && primary.disk.state.Unusable != "" && len(w.truth.Sync) == 0 {
 		return true
 	}
 	return w.truth.SystemID != "" && lost(w.truth.Primary) && primary.disk.wiped &&

@@ -85,7 +85,6 @@ var mutants = []mutant{
 	disable("start ignores the position in the record", safety, "../start.go", `begun.Compare(rec.Reached) < 0`),
 	disable("start ignores a standby that is ahead", safety, "../start.go", `theirs.Compare(v.goesOnFrom()) > 0`),
 	disable("a standby that was not heard may stream", safety, "../start.go", `!v.endsBy(name, v.goesOnFrom())`),
-	disable("a copy with lost commits is not kept", safety, "../standby.go", `v.holdsWhatThePrimaryLost() && v.mayHoldCommits(v.Report)`),
 	disable("a node that started as a standby is promoted unchecked", safety, "../primary.go", `v.Server.Standby && !v.State.WasPrimary`),
 	disable("a member that has restarted is trusted", safety, "../failover.go", `!member.CaughtUp()`),
 	disable("a member that cannot read its WAL is promoted", safety, "../failover.go", `furthest.Server.ReplayBroken`),
@@ -99,6 +98,9 @@ var mutants = []mutant{
 	disable("a primary that loses packets stays", liveness, "../watch.go", `v.primaryLosesPackets()`),
 	disable("a primary that loses packets drops its last standby", liveness, "../syncset.go", `v.Links[v.Spec.Witness()] >= Shaky`),
 	{
+		"a copy with lost commits is not kept", safety, "../standby.go",
+		`return rec.Primary + " lost WAL`, `if MUTANT { return "" }; ORIGINAL`,
+	}, {
 		"a report need not repeat the nonce", safety, "../evidence.go",
 		`peer.Heard[v.Name] == v.Nonce`, `ORIGINAL || MUTANT`,
 	}, {
@@ -148,7 +150,7 @@ func buildMutants(t *testing.T) (program string) {
 	return program
 }
 
-var verdict = regexp.MustCompile(`seed \d+ is (\w+): .*`)
+var verdict = regexp.MustCompile(`seed \d+ is \w+: .*`)
 
 // The seeds are those that the real rules pass, so a failure is the mutant's doing.
 func TestSimulationFailsWithoutARule(t *testing.T) {
@@ -156,14 +158,13 @@ func TestSimulationFailsWithoutARule(t *testing.T) {
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
 			t.Parallel()
-			run := exec.CommandContext(t.Context(), program, "-test.run=Simulation$", fmt.Sprint("-seed=", *firstSeed), fmt.Sprint("-seeds=", *seeds))
+			run := exec.CommandContext(t.Context(), program, "-test.run=Simulation$", "-only="+m.kind, fmt.Sprint("-seed=", *firstSeed), fmt.Sprint("-seeds=", *seeds))
 			run.Env = append(os.Environ(), "MUTANT="+m.name)
 			output, err := run.CombinedOutput()
 			require.Error(t, err, "the simulation does not miss the rule")
-			found := verdict.FindSubmatch(output)
+			found := verdict.Find(output)
 			require.NotNil(t, found, "%s", output)
-			require.Equal(t, m.kind, string(found[1]), "%s", output)
-			t.Logf("%s", found[0])
+			t.Logf("%s", found)
 		})
 	}
 }

@@ -11,6 +11,7 @@ import (
 var scenarios = []func(*world){
 	(*world).falseAlarm, (*world).fickleStandby, (*world).onlyCopyLost, (*world).forgottenPromotion,
 	(*world).dirtyBlackout, (*world).hurtStandby, (*world).hurtWhileAlone,
+	(*world).unreadableCommits, (*world).oldDiskBootsAlone, (*world).oldAnswer,
 }
 
 // long outlasts anything that the agents do in response to a fault.
@@ -123,6 +124,50 @@ func (w *world) hurtWhileAlone() {
 		}
 	}
 	pick(w, losses)(w, primary, w.upTo(time.Second))
+}
+
+// unreadableCommits loses the primary just before the one standby with the latest commits finds them damaged.
+func (w *world) unreadableCommits() {
+	standby := w.standbyBut(nil)
+	if other := w.standbyBut(standby); other != standby {
+		w.stallStream(other, w.timing.Detection)
+	}
+	w.stallReplay(standby, w.timing.Detection)
+	w.pass(w.timing.Detection / 2)
+	w.damageWAL(standby, w.upTo(time.Second))
+	w.powerOff(w.host(w.truth.Primary), long)
+}
+
+// oldDiskBootsAlone takes a primary back to when its sync set was empty, with nobody there to tell it of later records.
+func (w *world) oldDiskBootsAlone() {
+	for _, h := range w.data {
+		w.stallStream(h, 3*w.timing.Detection)
+	}
+	w.runUntil(long, func() bool { return len(w.truth.Sync) == 0 })
+	w.pass(time.Second)
+	w.takeSnapshots()
+	w.runUntil(long, w.healthy)
+	primary := w.host(w.truth.Primary)
+	w.isolate(primary, long)
+	w.isolate(w.witness, long)
+	w.rollBackDisk(primary, w.upTo(time.Second))
+}
+
+// oldAnswer has the standbys repeat what they told the primary before its last start.
+func (w *world) oldAnswer() {
+	primary := w.host(w.truth.Primary)
+	w.powerOff(primary, w.upTo(time.Second))
+	if w.untilSomeoneSays("the newest record to be had") != primary {
+		return
+	}
+	for _, h := range w.data {
+		if h != primary && h.agent != nil {
+			h.stuckReport = h.agent.report
+			w.extend(&h.reportStuck, h, long, "repeats its last report")
+		}
+	}
+	w.pass(2 * w.timing.Detection)
+	w.loseWALTail(primary, w.upTo(time.Second))
 }
 
 func (w *world) untilTheRecordChanges() {

@@ -15,6 +15,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed to run")
+	onlyKind  = flag.String("only", "", "pass over failures of another kind than this")
 	seeds     = flag.Uint64("seeds", 3000, "how many seeds to run; a single one prints its trace")
 )
 
@@ -124,7 +125,7 @@ func TestSimulation(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		w := newWorld(seed, nil)
 		w.run()
-		if w.broken != nil {
+		if w.broken != nil && (*onlyKind == "" || w.broken.kind == *onlyKind) {
 			t.Fatalf("\n%s\nseed %d is %s: %s\nreplay it with: go test -C images/agent ./internal/decide/simulation -run 'Simulation$' -v -seeds 1 -seed %[2]d",
 				traceOf(seed), seed, w.broken.kind, w.broken.what)
 		}

@@ -51,6 +51,9 @@ type host struct {
 	checkpointerStalled, sendersStalled  time.Duration
 	writesDelayed, repliesDelayed        time.Duration
 	diskHung, packetsLost                time.Duration
+	// Until reportStuck, peers get stuckReport for a new one, as from an agent whose clock stands still.
+	reportStuck time.Duration
+	stuckReport *report.Report
 	// loss is the share of the packets that are lost, from lossBegan on.
 	loss      float64
 	lossBegan time.Duration
