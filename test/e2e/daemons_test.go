@@ -78,19 +78,18 @@ func (c lab) daemonsAreRevived(t *testing.T) {
 		assert.NotContains(t, c.Run(t, node, "ps -o state= -C postgres"), suspended)
 	}
 
-	step(t, "on %s they are stopped. What root has had systemd freeze is only told of", stopped)
+	step(t, "on %s they are stopped, and on %s systemd freezes one", stopped, primary)
 	units = units[:5]
 	pids = c.awaitRunning(t, stopped, units...)
 	c.Run(t, stopped, "sudo systemctl stop pgkeel-exporter@node.socket "+strings.Join(units, " "))
 	c.Run(t, primary, "sudo systemctl freeze pgkeel-pgbouncer@read_only")
-	thaw := undo(t, func() { c.Run(t, primary, "sudo systemctl thaw pgkeel-pgbouncer@read_only") })
 	c.awaitReplaced(t, stopped, units, pids)
 	for _, unit := range []string{"pgkeel-keepalived", "pgkeel-repmgrd", "pgkeel-exporter@node.socket"} {
 		revived(unit, stopped, "stopped")
 	}
 	c.Run(t, stopped, "systemctl is-active pgkeel-exporter@node.socket")
-	c.awaitProblem(t, "pgkeel-pgbouncer@read_only.service on "+primary+" is held by `systemctl freeze`")
-	thaw()
+	revived("pgkeel-pgbouncer@read_only", primary, "frozen")
+	assert.Equal(t, "running", c.Run(t, primary, "systemctl show --value --property FreezerState pgkeel-pgbouncer@read_only"))
 
 	c.awaitReplaced(t, "witness", []string{"pgkeel"}, agent)
 	assert.Equal(t, before.Epoch, c.WaitHealthy(t).Epoch)

@@ -24,6 +24,8 @@ const (
 	// childPatience is how long a process of PostgreSQL's may stay suspended.
 	childPatience = 15 * time.Second
 	postgresUnit  = "pgkeel-postgresql.service"
+
+	thawer systemd.Unit = "pgkeel-thaw.service"
 )
 
 // fault is something that is wrong at one look.
@@ -33,8 +35,7 @@ type fault struct {
 	patience       time.Duration
 	// quiet is set if it counts as a fault only once the patience has run out.
 	quiet bool
-	// cure is nil if that takes a human.
-	cure func(context.Context) error
+	cure  func(context.Context) error
 }
 
 type supervisor struct {
@@ -77,14 +78,14 @@ func look(ctx context.Context, all []daemon) (faults []fault, err error) {
 	}
 	stopped, unitsErr := systemd.Stopped(ctx, wanted)
 	suspended, processesErr := process.Suspended()
-	frozen := systemd.Frozen()
 
+	for _, unit := range systemd.Frozen() {
+		faults = append(faults, fault{subject: string(unit), state: "frozen", patience: 2 * every, cure: thawer.Start})
+	}
 	for _, d := range all {
 		switch name := string(d.unit); {
 		case slices.Contains(stopped, d.unit):
 			faults = append(faults, fault{subject: name, state: "stopped", patience: every, cure: d.restart})
-		case slices.Contains(frozen, d.unit):
-			faults = append(faults, fault{subject: name, state: "frozen"}) // systemd lets only root thaw it
 		case slices.ContainsFunc(suspended, func(p process.Process) bool { return p.Unit == name }):
 			faults = append(faults, fault{subject: name, state: "frozen", patience: d.patience, cure: d.restart})
 		}
@@ -112,13 +113,6 @@ func (s *supervisor) judge(now time.Time, faults []fault) (alerts []alert.Alert,
 			since = now
 		}
 		s.since[f.subject] = since
-		if f.cure == nil {
-			alerts = append(alerts, alert.Alert{
-				Name: alert.DaemonDown, Unhealthy: true, Action: "Run `sudo systemctl thaw " + f.subject + "` there.",
-				Summary: fmt.Sprintf("%s on %s is held by `systemctl freeze`.", f.subject, s.node),
-			})
-			continue
-		}
 		overdue := seen && now.Sub(since) >= f.patience
 		if overdue {
 			due = append(due, f)
