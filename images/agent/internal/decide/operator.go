@@ -66,10 +66,10 @@ func (v View) unfit(target string) error {
 		return fmt.Errorf("%s does not answer", target)
 	case node.Draining || v.record().Token == target:
 		return fmt.Errorf("%s is about to stop", target)
+	case node.Server.Streaming && !slices.Contains(primary.FitForReads, target):
+		return fmt.Errorf("%s is more than %s behind in replay", target, readLag)
 	case !node.Server.Streaming || !v.record().Member(target):
 		return fmt.Errorf("%s is not a synchronous standby", target)
-	case !slices.Contains(primary.FitForReads, target):
-		return fmt.Errorf("%s is more than %s behind in replay", target, readLag)
 	default:
 		return nil
 	}
