@@ -45,6 +45,12 @@ func (w *world) losePackets(h *host, span time.Duration) {
 		h.loss, h.lossBegan = 0.1+0.3*w.Float64(), w.now
 	}
 	w.extend(&h.packetsLost, h, span, "loses packets")
+	if h.name == w.truth.Primary && w.chance(0.5) {
+		// TCP backs off, and a stream stands still for longer than any request does.
+		for _, standby := range w.data {
+			w.stallStream(standby, w.upTo(2*w.timing.Detection))
+		}
+	}
 }
 
 // links mirrors the measurement of package peer.
