@@ -42,9 +42,9 @@ func (c lab) hasTables(t *testing.T, standby string, names ...string) {
 }
 
 // cutFromArchive makes the repository hang for that node alone.
-func (c lab) cutFromArchive(t *testing.T, node string) (reconnect func()) {
+func (c lab) cutFromArchive(t *testing.T, node string) {
 	t.Helper()
-	return c.drop(t, "witness", "input", "ip saddr "+c.Address(node)+" tcp dport 22")
+	c.drop(t, "witness", "input", "ip saddr "+c.Address(node)+" tcp dport 22")
 }
 
 func (c lab) awaitLogged(t *testing.T, node, words string, times int) {

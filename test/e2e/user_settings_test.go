@@ -26,9 +26,9 @@ func awkwardSettings() cluster.Vars {
 }
 
 // ownSQL is SQL in pgkeel's own database.
-func (c lab) ownSQL(t *testing.T, node, query string) string {
+func (c lab) ownSQL(t *testing.T, node, query string) {
 	t.Helper()
-	return c.RunWithInput(t, node, "sudo -iu postgres psql -XAtq -v ON_ERROR_STOP=1 repmgr", query)
+	c.RunWithInput(t, node, "sudo -iu postgres psql -XAtq -v ON_ERROR_STOP=1 repmgr", query)
 }
 
 func (c lab) anInactiveSlotIsToldOf(t *testing.T) {

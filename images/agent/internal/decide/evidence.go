@@ -37,7 +37,8 @@ func (v View) hasTold(name string) bool {
 // hasCopy errs on the side of yes.
 func (v View) hasCopy(node report.Report) bool {
 	if node.Server.Unreadable != "" {
-		return !(node.Server.Damaged && node.Server.Phase == report.Stopped || node.State.Rebuilding)
+		ruined := node.Server.Damaged && node.Server.Phase == report.Stopped
+		return !ruined && !node.State.Rebuilding
 	}
 	return node.Server.SystemID == v.record().SystemID && !node.State.Rebuilding
 }

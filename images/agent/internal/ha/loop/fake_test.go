@@ -113,8 +113,9 @@ func (n *node) losePrimary() {
 	})
 }
 
-// promotePeer has another node take over.
-func (n *node) promotePeer(name string) {
+// promotePeer has pg2 take over.
+func (n *node) promotePeer() {
+	const name = "pg2"
 	n.with(func() {
 		n.row = n.row.Promoting(name, record.Failover)
 		peer := n.peers[name]

@@ -56,7 +56,7 @@ func TestAFenceThatIsNotOnDiskIsNotReported(t *testing.T) {
 func TestTheLoopAnswersWhileTheDiskHangsAndThenFinishesItsStep(t *testing.T) {
 	simulate(t, "pg1", func(t *testing.T, n *node) {
 		n.with(func() { n.slow["save"] = time.Minute })
-		n.promotePeer("pg2")
+		n.promotePeer()
 		assert.Equal(t, []string{"save"}, n.runFor(30*time.Second))
 		latest := n.loop.Latest()
 		assert.WithinDuration(t, time.Now(), latest.At, time.Second)
@@ -83,7 +83,7 @@ func TestAFailedReloadHoldsTheFailoverAndIsRepeated(t *testing.T) {
 func TestADeposedPrimaryIsHaltedEvenIfItCannotReload(t *testing.T) {
 	simulate(t, "pg1", func(t *testing.T, n *node) {
 		n.with(func() { n.errs["reload"], n.rendered = errBroken, report.State{} })
-		n.promotePeer("pg2")
+		n.promotePeer()
 		assert.Subset(t, n.runFor(time.Second), []string{"reload", "halt"})
 	})
 }
@@ -114,7 +114,7 @@ func TestAServerThatKeepsDyingIsStartedLessOftenAndReported(t *testing.T) {
 func TestTheWitnessDiscardsAStaleRecordOnlyAfterAFreshRead(t *testing.T) {
 	simulate(t, "witness", func(t *testing.T, n *node) {
 		n.fail("read", errBroken)
-		n.promotePeer("pg2")
+		n.promotePeer()
 		n.with(func() { n.row = firstRecord })
 		assert.NotContains(t, n.runFor(time.Minute), "discard")
 

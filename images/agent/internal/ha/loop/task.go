@@ -116,14 +116,15 @@ func (l *Loop) collectTask() {
 		}
 	}
 	l.task = nil
-	if t.action == action.FetchWAL && t.err != nil {
-		l.watch.FetchFailed()
-	}
-	if t.err != nil {
+	switch {
+	case t.err != nil:
 		l.Problems.Note(stepWork, fmt.Errorf("%s: %w", t.action, t.err))
-	} else if t.action == action.Barrier {
+		if t.action == action.FetchWAL {
+			l.watch.FetchFailed()
+		}
+	case t.action == action.Barrier:
 		l.watch.BarrierSet(t.barrier)
-	} else if t.action == action.InspectWAL {
+	case t.action == action.InspectWAL:
 		l.watch.Inspected(t.extent)
 	}
 }

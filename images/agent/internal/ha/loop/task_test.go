@@ -59,7 +59,7 @@ func TestAFailedRewindCostsACloneOnlyIfItHasTouchedTheData(t *testing.T) {
 	for _, untouched := range []bool{true, false} {
 		simulate(t, "pg1", func(t *testing.T, n *node) {
 			n.with(func() { n.errs["rewind pg2"], n.rewindUntouched = errBroken, untouched })
-			n.promotePeer("pg2")
+			n.promotePeer()
 			calls := n.runFor(time.Minute)
 			assert.Contains(t, calls, "rewind pg2")
 			assert.Equal(t, !untouched, slices.Contains(calls, "clone pg2"), calls)

@@ -70,8 +70,8 @@ func (l *link) run(ctx context.Context) {
 
 func (l *link) measure(ctx context.Context) {
 	outcomes := make(chan bool, handshakesPerRound)
-	for i := range time.Duration(handshakesPerRound) {
-		time.AfterFunc(i*l.round/handshakesPerRound, func() { outcomes <- l.shakeHands(ctx) })
+	for i := range handshakesPerRound {
+		time.AfterFunc(time.Duration(i)*l.round/handshakesPerRound, func() { outcomes <- l.shakeHands(ctx) })
 	}
 	lost := 0
 	for range handshakesPerRound {

@@ -58,7 +58,7 @@ func Restore(ctx context.Context, fromPeers func(spec.Config) spec.Delivery) err
 
 	switch why := cmp.Or(keptErr, parseErr); {
 	case why != nil && currentErr != nil:
-		return nil // nothing here tells which is right
+		return nil //nolint:nilerr // nothing here tells which is right, and on AWS the fetch that follows mends both
 	case why != nil:
 		err = disk.SetAside(paths.Delivery, fmt.Errorf("%s cannot be used: %w", paths.Delivery, why))
 	case currentErr != nil || !reflect.DeepEqual(current, delivered):

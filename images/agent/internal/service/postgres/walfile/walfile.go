@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"pgkeel/agent/internal/model/wal"
 )
@@ -188,7 +189,8 @@ func (r *Reader) page(at wal.LSN) []byte {
 }
 
 func (r *Reader) load(start wal.LSN) {
-	buffer := append(r.window[:0], make([]byte, windowSize)...)
+	buffer := slices.Grow(r.window[:0], windowSize)[:windowSize]
+	clear(buffer)
 	r.window, r.windowAt, r.loaded = buffer[:0], start, true
 	if r.err != nil {
 		return
