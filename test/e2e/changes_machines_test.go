@@ -68,7 +68,7 @@ func (c lab) aRollIsInterruptedAndResumed(t *testing.T) {
 		step(t, "a plain apply only warns")
 		boots := c.boots(t)
 		for _, node := range c.Nodes() {
-			c.Run(t, node, "sudo touch /var/lib/pgkeel/kept && sudo sync --file-system /var/lib/pgkeel")
+			c.Run(t, node, "sudo touch /var/lib/pgkeel/marker && sudo sync --file-system /var/lib/pgkeel")
 		}
 		c.Apply(t, cluster.Vars{"image": second + "/rootfs.tar", "machine": cluster.Vars{"memory_mb": 1280, "disk_gb": c.Var("machine").(cluster.Vars)["disk_gb"]}})
 		assert.Contains(t, c.ApplyOutput, "scripts/roll")
@@ -80,7 +80,7 @@ func (c lab) aRollIsInterruptedAndResumed(t *testing.T) {
 		assert.Contains(t, c.Roll(t), "every machine is up to date")
 
 		for _, node := range c.Nodes() {
-			c.Run(t, node, "sudo test -e /second -a -e /var/lib/pgkeel/kept")
+			c.Run(t, node, "sudo test -e /second -a -e /var/lib/pgkeel/marker")
 			assert.NotContains(t, c.agentLog(t, node), "clone:")
 		}
 		c.everywhere(t, "shared_buffers", "320MB")

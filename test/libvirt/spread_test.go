@@ -47,7 +47,7 @@ func TestSpreadWithNoFloatingAddress(t *testing.T) {
 		require.NoError(t, err, "%s", output)
 		running, base := c.Virsh(t, "domid", "pg2"), baseImage.FindString(c.Virsh(t, "dumpxml", "pg2"))
 		for _, node := range c.Nodes() {
-			c.Run(t, node, "sudo touch /var/lib/pgkeel/kept /etc/lost && sync")
+			c.Run(t, node, "sudo touch /var/lib/pgkeel/marker /etc/lost && sync")
 		}
 		c.Apply(t, cluster.Vars{"image": second, "machine": cluster.Vars{"cpus": 1, "memory_mb": 1280, "disk_gb": 3}})
 		assert.Contains(t, c.ApplyOutput, "scripts/roll")
@@ -58,7 +58,7 @@ func TestSpreadWithNoFloatingAddress(t *testing.T) {
 		for _, node := range c.Nodes() {
 			assert.Regexp(t, `Max memory: +1310720 KiB`, c.Virsh(t, "dominfo", node))
 			assert.NotContains(t, c.Virsh(t, "dumpxml", node), base)
-			c.Run(t, node, "sudo test -e /var/lib/pgkeel/kept -a ! -e /etc/lost")
+			c.Run(t, node, "sudo test -e /var/lib/pgkeel/marker -a ! -e /etc/lost")
 		}
 	})
 
@@ -75,7 +75,7 @@ func TestSpreadWithNoFloatingAddress(t *testing.T) {
 		output, err := c.Replace(t, `module.hypervisor_b.libvirt_volume.data["pg2"]`)
 		require.Error(t, err)
 		assert.Contains(t, output, "the data disk of pg2 stays")
-		c.Run(t, "pg2", "sudo test -e /var/lib/pgkeel/kept")
+		c.Run(t, "pg2", "sudo test -e /var/lib/pgkeel/marker")
 	})
 
 	rows.AwaitWrites(t)
