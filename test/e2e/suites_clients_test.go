@@ -32,6 +32,7 @@ func TestWhatUsersSet(t *testing.T) {
 	})})}
 	t.Run("an inactive slot is told of", c.anInactiveSlotIsToldOf)
 	t.Run("settings that leave no room for a slot are refused", c.settingsThatCannotStartAreRefused)
+	t.Run("standbys serve under a serializable default", c.standbysServeUnderASerializableDefault)
 	t.Run("a failing provisioning delays no eviction", c.aFailingProvisioningDelaysNoEviction)
 	t.Run("no setting reaches the cluster's own sessions", c.noSettingReachesOwnSessions)
 }

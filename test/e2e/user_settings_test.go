@@ -31,6 +31,17 @@ func (c lab) ownSQL(t *testing.T, node, query string) {
 	c.RunWithInput(t, node, "sudo -iu postgres psql -XAtq -v ON_ERROR_STOP=1 repmgr", query)
 }
 
+func (c lab) standbysServeUnderASerializableDefault(t *testing.T) {
+	const isolation = "SELECT current_setting('transaction_isolation')"
+	status := c.WaitHealthy(t)
+	require.Greater(t, status.Epoch, int64(1), "the roles have not changed yet")
+	assert.Equal(t, "serializable", c.SQL(t, status.Primary, isolation))
+	for _, standby := range status.Sync {
+		assert.Equal(t, "repeatable read", c.SQL(t, standby, isolation))
+	}
+	assert.NoError(t, connectFor(t, c.URI(t, "app", "read_only")).PgConn().Exec(t.Context(), isolation).Close())
+}
+
 func (c lab) anInactiveSlotIsToldOf(t *testing.T) {
 	primary := c.WaitHealthy(t).Primary
 	c.ownSQL(t, primary, `SELECT pg_create_logical_replication_slot('cdc', 'pgoutput');

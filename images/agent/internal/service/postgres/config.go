@@ -28,6 +28,9 @@ func settings(c spec.Config, state report.State) conf.Settings {
 			all[name] = value
 		}
 		all["reserved_connections"] = c.ReservedConnections()
+		if isolation := "default_transaction_isolation"; !state.WasPrimary && strings.EqualFold(c.Settings[isolation], "serializable") {
+			all[isolation] = "repeatable read" // a standby would fail every query
+		}
 		for library := range strings.SplitSeq(c.Settings["shared_preload_libraries"], ",") {
 			if library = strings.TrimSpace(library); library != "" && !slices.Contains(libraries, library) {
 				libraries = append(libraries, library)
