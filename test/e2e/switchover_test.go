@@ -83,7 +83,8 @@ func (c lab) tenSwitchoversGiveNoError(t *testing.T) {
 	})
 	go func() {
 		for {
-			output, err = c.Pgbench(uri, "--client=4 --rate=100 --time=15 --protocol=prepared")
+			// A client that is held while it prepares blocks its thread, so another there could not end its transaction.
+			output, err = c.Pgbench(uri, "--client=4 --jobs=4 --rate=100 --time=15 --protocol=prepared")
 			select {
 			case <-done:
 			default:
