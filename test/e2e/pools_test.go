@@ -87,8 +87,8 @@ func (c lab) thePoolsShareTheConnections(t *testing.T) {
 	assert.NotContains(t, c.Run(t, before.Primary, "sudo journalctl --boot --unit pgkeel-postgresql"), "connection slots are reserved")
 
 	step(t, "the connections go while their clients stay, and no busy pooler was taken for a frozen one")
-	cluster.Eventually(t, "the idle connections are closed", func() error {
-		if left := c.sessionsOfApp(t, before.Primary); left > 0 {
+	cluster.Eventually(t, "idle pools have given their shares back", func() error {
+		if left := c.sessionsOfApp(t, before.Primary); left >= databases*len(c.Nodes()) {
 			return fmt.Errorf("%d are left", left)
 		}
 		return nil

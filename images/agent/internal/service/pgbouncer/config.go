@@ -37,10 +37,10 @@ listen_backlog = 1024
 unix_socket_dir = %s
 stats_users = %s
 pool_mode = transaction
-# The agent lowers these two while many pools are in use.
+# The agent lowers these three while many pools are in use.
 default_pool_size = %d
 server_lifetime = %d
-server_idle_timeout = 30
+server_idle_timeout = %d
 max_client_conn = %d
 ignore_startup_parameters = extra_float_digits
 
@@ -71,7 +71,7 @@ log_disconnections = 0
 log_stats = 0
 `,
 		loginDatabase, server, session.Database, clients,
-		p.port, paths.Sockets, spec.MonitorRole, c.PoolSize(0), serverLifetime, c.Pooling.MaxClients,
+		p.port, paths.Sockets, spec.MonitorRole, c.PoolSize(0), serverLifetime, idleTimeout, c.Pooling.MaxClients,
 		stem+".hba", stem+".users", spec.PoolerRole, loginDatabase,
 		paths.Certificate, paths.Key, paths.CA, paths.CA,
 		timing.DeadConnection().Seconds())

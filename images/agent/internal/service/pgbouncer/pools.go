@@ -13,8 +13,9 @@ import (
 	"pgkeel/agent/internal/model/spec"
 )
 
-// serverLifetime is pgbouncer's default, in seconds.
-const serverLifetime = 3600
+// These are in seconds. The first two are pgbouncer's defaults: a session whose password has been rotated lives on
+// the server connections that are open.
+const serverLifetime, idleTimeout, crowdedIdleTimeout = 3600, 600, 30
 
 // Usage is one look at a pooler's clients.
 type Usage struct {
@@ -77,8 +78,14 @@ func sum(row map[string]string, columns ...string) (total int) {
 // Resize sets the limit of every pool until the next reload. It ends no transaction.
 func (p *Pooler) Resize(ctx context.Context, usage Usage, size int) error {
 	if usage.PoolSize != size && usage.PoolSize != 0 {
-		if _, err := p.command(ctx, fmt.Sprint("SET default_pool_size = ", size)); err != nil {
-			return err
+		idle := idleTimeout
+		if size < p.config.PoolSize(0) {
+			idle = crowdedIdleTimeout // a pool that nobody uses gives its share back
+		}
+		for _, setting := range []string{fmt.Sprint("server_idle_timeout = ", idle), fmt.Sprint("default_pool_size = ", size)} {
+			if _, err := p.command(ctx, "SET "+setting); err != nil {
+				return err
+			}
 		}
 	}
 	// pgbouncer closes only a surplus that is idle, and a pool whose queue moves has none. A short life
