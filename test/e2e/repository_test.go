@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -32,8 +33,9 @@ func (c lab) aHungRepositoryIsToldOf(t *testing.T) {
 
 // The old backup cannot reach past the WAL that was not kept.
 func (c lab) backupsGoOffAndOn(t *testing.T) {
-	before := c.WaitHealthy(t).Jobs["backup"]
 	c.Apply(t, cluster.Vars{"backup": cluster.Vars{"disk_gb": 6, "enabled": false}})
+	c.awaitNoBackup(t)
+	before := cluster.Job{Started: time.Now()}
 	assert.Equal(t, "off", c.inApp(t, addOrders, "SHOW archive_mode"))
 	c.finishSegments(t, c.WaitHealthy(t).Primary, 2)
 
@@ -48,7 +50,9 @@ func (c lab) aBackupFollowsAPromotionAtOnce(t *testing.T) {
 	successor := before.Sync[0]
 	checkpointer := c.SQL(t, successor, "SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'")
 	resume := c.hold(t, successor, checkpointer)
-	c.switchOver(t)
+	// The command would wait for a commit, which needs the checkpointer too.
+	c.Run(t, "witness", "sudo systemd-run --collect pgkeel switchover")
+	c.awaitSuccessor(t, before.Primary)
 
 	c.Run(t, "witness", "sudo systemctl start pgkeel-job@backup")
 	cluster.Eventually(t, "the backup waits for a checkpoint", func() error {
