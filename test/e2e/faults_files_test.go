@@ -41,6 +41,14 @@ func (c lab) theAgentsStateIsLost(t *testing.T) {
 	t.Run("missing", func(t *testing.T) { c.bootsWith(t, "state.json", "rm $file") })
 }
 
+// The agent can read neither the server's files nor its process id.
+func (c lab) thePrimarysDataDirectoryIsLocked(t *testing.T) {
+	c.underWrites(t, func(before cluster.Status, _ *ledger.Ledger) {
+		c.Run(t, before.Primary, "sudo chmod 0 "+dataDirectory)
+		c.fromWitness().awaitSuccessor(t, before.Primary)
+	})
+}
+
 func (c lab) theControlFileIsDamaged(t *testing.T) {
 	c.bootsWith(t, "data/global/pg_control", "printf XXXXXXXX | dd of=$file bs=1 seek=64 conv=notrunc status=none")
 }

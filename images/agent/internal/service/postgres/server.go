@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"maps"
 	"os"
 	"strconv"
@@ -122,7 +123,7 @@ func (s *Server) Stop(ctx context.Context) error { return unit.Stop(ctx) }
 // Halt ends all sessions at once. A commit that waits for a standby gets an error.
 func (s *Server) Halt(ctx context.Context) error {
 	if err := signal(syscall.SIGQUIT); err != nil && !errors.Is(err, os.ErrNotExist) && !errors.Is(err, syscall.ESRCH) {
-		return err
+		log.Printf("a fast shutdown has to do: %v", err)
 	}
 	return unit.Stop(ctx)
 }
