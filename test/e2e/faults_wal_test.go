@@ -195,6 +195,24 @@ func (c lab) theStandbysUnreplayedWALIsDamaged(t *testing.T) {
 	}
 }
 
+// The standby asks for the whole segment again at its start, and overwrites its sound copy.
+func (c lab) aRunningPrimarySendsDamagedWAL(t *testing.T) {
+	c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
+		standby := before.Sync[0]
+		mark := c.markWAL(t, before.Primary, standby, rows)
+		c.RunWithInput(t, before.Primary, "sudo env --chdir "+dataDisk+" bash -e",
+			mark.script("dd if=/dev/zero of=$file bs=$((offset + 64)) count=1 conv=notrunc status=none"))
+		earlier := strings.Count(c.agentLog(t, standby), "clone: done")
+		c.Run(t, standby, "sudo systemctl stop pgkeel-postgresql")
+		c.awaitLogged(t, standby, "clone: done", earlier+1)
+
+		step(t, "the archive gets past the segment")
+		c.awaitBackupAfter(t, before.Jobs["backup"])
+		assert.Contains(t, c.Run(t, "witness", "sudo pgkeel drill"), "passed pg_amcheck")
+		assert.Equal(t, before.Epoch, c.WaitHealthy(t).Epoch)
+	})
+}
+
 // pg_rewind learns from the WAL which pages to put back, and would leave these.
 func (c lab) aDeposedPrimaryWithDamagedWALRejoins(t *testing.T) {
 	const sum = `\connect app` + "\nSELECT count(*), sum(n) FROM rewound"

@@ -25,6 +25,7 @@ func TestLostWAL(t *testing.T) {
 		t.Run(loss.name+" on the standby", c.theStandbyLosesWAL(loss.walLoss))
 	}
 	t.Run("the standby's unreplayed WAL is damaged", c.theStandbysUnreplayedWALIsDamaged)
+	t.Run("a running primary sends damaged WAL", c.aRunningPrimarySendsDamagedWAL)
 	t.Run("a deposed primary with damaged WAL rejoins", c.aDeposedPrimaryWithDamagedWALRejoins)
 	t.Run("a forced primary leaves the standby its copy", c.aForcedPrimaryLeavesTheStandbyItsCopy)
 	t.Run("a standby keeps what a lone primary lost", c.aStandbyKeepsWhatALonePrimaryLost)
@@ -33,6 +34,7 @@ func TestLostWAL(t *testing.T) {
 func TestLostFiles(t *testing.T) {
 	c := threeNodesToBreak(t)
 	t.Run("the agent's state is lost", c.theAgentsStateIsLost)
+	t.Run("the primary's data directory is locked", c.thePrimarysDataDirectoryIsLocked)
 	t.Run("the control file is damaged", c.theControlFileIsDamaged)
 }
 

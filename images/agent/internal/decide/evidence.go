@@ -100,6 +100,8 @@ type evidenceWatch struct {
 	// brokeAt and brokeIn are where replay last broke, and in which run of the server.
 	brokeAt wal.LSN
 	brokeIn int64
+
+	recovery recoveryWatch
 }
 
 func (w *evidenceWatch) change() {
@@ -150,7 +152,9 @@ func (w *evidenceWatch) update(o Observation, v *View) {
 	if server.Streaming {
 		w.extent = nil
 	}
-	v.WAL = w.extent
+	if v.WAL = w.extent; w.recovery.update(o.Now, v) {
+		w.extent = nil
+	}
 
 	if server.Writable() {
 		w.flushed = server.Flushed

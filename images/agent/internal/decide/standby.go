@@ -39,7 +39,8 @@ func (v View) asStandby() Step {
 		return v.rebuild(action.Clone, "this node was promoted behind the record's back")
 	}
 
-	if primary, ok := v.primary(); ok && primary.Server.Writable() {
+	// A primary whose pg_wal has been emptied shows no history, and nothing may be judged by that.
+	if primary, ok := v.primary(); ok && primary.Server.Writable() && primary.Server.Log.Timeline != 0 {
 		switch log, rewound := primary.Server.Log, v.standbyState().Rewound; {
 		case rewound.LSN != 0 && rewound.Timeline != log.Timeline:
 			return v.rebuild(action.Clone, "the primary lacks the WAL that would complete this node's rewind")
@@ -51,6 +52,10 @@ func (v View) asStandby() Step {
 		case v.Unrecoverable && !v.holdsToken():
 			// PostgreSQL cannot get over a crash early in a segment in which several timelines begin, for one.
 			return v.rebuild(action.Clone, "this node's recovery keeps failing")
+		case v.SlowToOpen && v.WAL == nil:
+			return do(action.InspectWAL, "this node is slow to reach a consistent state")
+		case v.CannotOpen:
+			return v.rebuild(action.Clone, "this node's WAL ends before its minimum recovery point, and streaming does not mend that")
 		case v.ReplayKeepsBreaking:
 			return v.rebuild(action.Clone, "this node cannot read the WAL that it is sent")
 		case server.ReplayBroken && !v.State.Fenced():

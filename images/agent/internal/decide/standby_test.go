@@ -25,6 +25,12 @@ func TestAStandbyThatLacksRecycledWALClones(t *testing.T) {
 	assert.Equal(t, action.Clone, s.next("pg2").Do)
 }
 
+func TestAPrimaryWithAnEmptiedWALDirectoryRewindsNobody(t *testing.T) {
+	s := healthy("pg2")
+	s.reports["pg1"].Server.Log = wal.Log{}
+	assert.Empty(t, s.next("pg2").Do)
+}
+
 func TestARewindThatCannotBeCompletedEndsInAClone(t *testing.T) {
 	rewound := func() *scene {
 		s := healthy("pg2").edit(withSet())

@@ -42,6 +42,8 @@ type View struct {
 	CatchUpTo wal.Position
 	// ReplayKeepsBreaking is set on a standby whose replay has broken at the same place after a restart.
 	ReplayKeepsBreaking bool
+	// SlowToOpen is set when a starting standby's WAL is due for a look, and CannotOpen once that stays too short for its pages.
+	SlowToOpen, CannotOpen bool
 	// Committing is set on a primary whose own disk has just taken a commit.
 	Committing bool
 	// Links are those to the peers, by name.

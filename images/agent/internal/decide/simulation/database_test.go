@@ -49,6 +49,8 @@ type database struct {
 	shutDown bool
 	// unreadable is the number of the first entry that is damaged, or zero.
 	unreadable int
+	// resent is set if streaming only brings that damage again.
+	resent bool
 	// unlogged is set if the pages hold changes that the WAL no longer tells of.
 	unlogged bool
 	// row is the witness's record.

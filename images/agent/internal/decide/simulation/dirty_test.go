@@ -119,6 +119,15 @@ func (w *world) damageWAL(h *host, span time.Duration) {
 	}
 }
 
+// resendDamage restarts a standby, which is then sent damaged bytes in place of WAL that it has replayed.
+func (w *world) resendDamage(h *host, _ time.Duration) {
+	if data := h.disk.data; w.isSound(h) && w.healthy() && data.standby && len(data.pages) > max(data.oldest, 1) {
+		w.killServer(h, 0)
+		w.log(h, "FAULT: is sent damaged WAL for position %d", len(data.pages))
+		data.unreadable, data.resent, h.disk.hurt = len(data.pages), true, true
+	}
+}
+
 // loseWALTail is a disk that has lied about a flush.
 func (w *world) loseWALTail(h *host, span time.Duration) {
 	if !w.isSound(h) {

@@ -90,6 +90,7 @@ var mutants = []mutant{
 	disable("a member that cannot read its WAL is promoted", safety, "../failover.go", `furthest.Server.ReplayBroken`),
 	disable("a deposed primary with damaged WAL is rewound", safety, "../standby.go", `v.WAL.Damaged`),
 	disable("a standby with damaged WAL is not restarted", liveness, "../standby.go", `server.ReplayBroken && !v.State.Fenced()`),
+	disable("a standby that cannot open is not cloned", liveness, "../standby.go", `v.CannotOpen`),
 	disable("a primary need not commit", liveness, "../fitness.go", `overdue(w.writableSince, o.Probes.Committed, w.progress)`),
 	disable("a server need not take logins", liveness, "../fitness.go", `overdue(w.upSince, o.Probes.LoggedIn)`),
 	disable("a primary that cannot commit drops its last standby", liveness, "../syncset.go", `!v.Committing`),

@@ -56,7 +56,9 @@ func (w *world) startServer(h *host) {
 	if h.server != nil || h.disk.data == nil {
 		return
 	}
-	h.disk.data.cutAt(len(h.disk.data.readable()))
+	if !h.disk.data.resent {
+		h.disk.data.cutAt(len(h.disk.data.readable()))
+	}
 	w.starts(h)
 	s := &server{
 		process: process{host: h}, database: h.disk.data, w: w, id: int64(w.unique()),

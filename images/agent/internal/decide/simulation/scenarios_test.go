@@ -12,6 +12,7 @@ var scenarios = []func(*world){
 	(*world).falseAlarm, (*world).fickleStandby, (*world).onlyCopyLost, (*world).forgottenPromotion,
 	(*world).dirtyBlackout, (*world).hurtStandby, (*world).hurtWhileAlone,
 	(*world).unreadableCommits, (*world).oldDiskBootsAlone, (*world).oldAnswer,
+	func(w *world) { w.resendDamage(w.standbyBut(nil), 0) },
 }
 
 // long outlasts anything that the agents do in response to a fault.

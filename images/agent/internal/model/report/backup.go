@@ -33,7 +33,7 @@ type Catalog struct {
 type Archive struct {
 	// Through is the last segment that the node is done with as primary. Names sort in the archiver's order.
 	Through string `json:"through,omitempty"`
-	// Dropped is the last segment that was given up to spare the disk, and Repository the Identity of the one that lacks it.
+	// Dropped is the last segment that was given up, and Repository the Identity of the one that lacks it.
 	Dropped    string `json:"dropped,omitempty"`
 	Repository string `json:"repository,omitempty"`
 	// Error is that of the last try, and Since when the tries began to fail.

@@ -41,7 +41,7 @@ func backupAlerts(v decide.View, statuses report.NodeStatuses) (alerts []alert.A
 	if segment, open := statuses.Gap(); backups && open {
 		alerts = append(alerts, alert.Alert{
 			Name:    alert.ArchiveGap,
-			Summary: fmt.Sprintf("WAL up to %s was dropped to spare the disk, so the newest backup does not reach the present.", segment),
+			Summary: fmt.Sprintf("WAL up to %s was dropped, as damaged or to spare the disk, so the newest backup does not reach the present.", segment),
 			Action:  "A backup starts by itself once the repository works.",
 		})
 	}

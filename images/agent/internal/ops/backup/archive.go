@@ -7,6 +7,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -38,6 +39,8 @@ var (
 	errBacklog    = errors.New("WAL that waits for the repository takes a quarter of the data disk")
 	errUnrecorded = errors.New(paths.State + " does not name this node as primary: restart its agent")
 )
+
+var damagedHeader = regexp.MustCompile(`first page header in WAL file|unexpected WAL magic`)
 
 // Push is PostgreSQL's archive command. Only the recorded primary archives. A standby holds each file until
 // the primary has archived it, and pushes the rest once it is promoted, so a failover leaves no gap.
@@ -75,6 +78,10 @@ func Push(ctx context.Context, c spec.Config, name string) error {
 			return nil
 		case errors.Is(context.Cause(ctx), errBacklog):
 			log.Printf("%s is not archived, and never will be: %v", name, errBacklog)
+			return archive.drop(name, repository)
+		case damagedHeader.MatchString(err.Error()):
+			// It would hold up all later WAL. The gap brings a backup about.
+			log.Printf("%s is not archived, and never will be: %v", name, err)
 			return archive.drop(name, repository)
 		case ctx.Err() != nil:
 			return ErrLeft
