@@ -45,10 +45,10 @@ func (w *world) losePackets(h *host, span time.Duration) {
 		h.loss, h.lossBegan = 0.1+0.3*w.Float64(), w.now
 	}
 	w.extend(&h.packetsLost, h, span, "loses packets")
-	if h.name == w.truth.Primary && w.chance(0.5) {
-		// TCP backs off, and a stream stands still for longer than any request does.
+	if h.name == w.truth.Primary && !w.spec.Strict() && w.chance(0.5) {
+		// TCP backs off, so a stream may stand still while short requests get through.
 		for _, standby := range w.data {
-			w.stallStream(standby, w.upTo(2*w.timing.Detection))
+			w.stallStream(standby, span)
 		}
 	}
 }
