@@ -21,6 +21,16 @@ func damagedWAL(t *testing.T, c lab, primary, node string, rows *ledger.Ledger) 
 	return func() { c.onDisk(t, node, mark.damage()) }
 }
 
+// No checksum covers a page's header.
+func damagedPageHeader(t *testing.T, c lab, primary, node string, rows *ledger.Ledger) func() {
+	mark := c.markWAL(t, primary, node, rows)
+	c.SQL(t, primary, "SELECT pg_logical_emit_message(true, 'filler', repeat('x', 20000))")
+	rows.AwaitWrites(t)
+	return func() {
+		c.onDisk(t, node, mark.script(`printf XXXXXXXX | dd of=$file bs=1 seek=$(((offset / 8192 + 1) * 8192)) conv=notrunc status=none`))
+	}
+}
+
 func lostTail(t *testing.T, c lab, primary, node string, rows *ledger.Ledger) func() {
 	mark := c.markWAL(t, primary, node, rows)
 	return func() { c.onDisk(t, node, mark.loseTail()) }

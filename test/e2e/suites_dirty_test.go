@@ -24,6 +24,7 @@ func TestLostWAL(t *testing.T) {
 		t.Run(loss.name+" on a primary that boots last", c.thePrimaryLosesWALAndBootsLast(loss.walLoss))
 		t.Run(loss.name+" on the standby", c.theStandbyLosesWAL(loss.walLoss))
 	}
+	t.Run("a damaged page header on the primary", c.thePrimaryLosesWALAndBootsFirst(damagedPageHeader))
 	t.Run("the standby's unreplayed WAL is damaged", c.theStandbysUnreplayedWALIsDamaged)
 	t.Run("a running primary sends damaged WAL", c.aRunningPrimarySendsDamagedWAL)
 	t.Run("a deposed primary with damaged WAL rejoins", c.aDeposedPrimaryWithDamagedWALRejoins)

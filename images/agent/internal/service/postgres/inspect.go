@@ -23,7 +23,7 @@ func (*Server) InspectWAL(ctx context.Context, server report.Server) (wal.Extent
 			return wal.Extent{}, err
 		}
 	}
-	extent, err := walfile.New(walDirectory, server.Log).Read(ctx, from)
+	extent, err := walfile.New(walDirectory, server.Log, server.SystemID).Read(ctx, from)
 	if errors.Is(err, syscall.EIO) || err == nil && extent.End.LSN <= checkpoint {
 		extent.Damaged, err = true, nil
 	}
@@ -51,6 +51,6 @@ func replayIsBroken(ctx context.Context, server report.Server) (bool, error) {
 	if !server.ReplayDone || server.Replayed >= server.Flushed {
 		return false, nil
 	}
-	extent, err := walfile.New(walDirectory, server.Log).Read(ctx, server.Replayed)
+	extent, err := walfile.New(walDirectory, server.Log, server.SystemID).Read(ctx, server.Replayed)
 	return !walfile.EndsCleanlyAt(extent, server.Flushed), err
 }

@@ -12,16 +12,21 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"pgkeel/agent/internal/model/wal"
 )
 
 // The layout is that of access/xlog_internal.h and access/xlogrecord.h.
 const (
-	pageSize                             = 8192
-	shortPageHeader, longPageHeader      = 24, 40
-	flagsAt, addressAt, remainingAt      = 2, 8, 16
-	continuesRecord, overwritesRecord    = 0x1, 0x8
+	pageSize                          = 8192
+	shortPageHeader, longPageHeader   = 24, 40
+	flagsAt, addressAt, remainingAt   = 2, 8, 16
+	timelineAt, systemIDAt, sizesAt   = 4, 24, 32
+	continuesRecord, overwritesRecord = 0x1, 0x8
+	longHeader, allFlags              = 0x2, 0xF
+	// Each major version has a magic number of its own, which begins with this byte.
+	magicFamily                          = 0xD1
 	recordHeader, alignment              = 24, 8
 	previousAt, infoAt, managerAt, sumAt = 8, 16, 17, 20
 	xlogManager, switchInfo              = 0, 0x40
@@ -34,9 +39,13 @@ var (
 
 // Reader reads one directory. The first error ends all reading.
 type Reader struct {
-	dir string
-	log wal.Log
-	err error
+	dir      string
+	log      wal.Log
+	systemID string
+	// magic is that of the first sound page. If another differs, either is damaged.
+	magic      uint16
+	mixedMagic bool
+	err        error
 
 	// window holds the bytes from windowAt on, and is short where the file is.
 	window   []byte
@@ -47,12 +56,19 @@ type Reader struct {
 // windowSize divides a segment.
 const windowSize = 256 << 10
 
-// New returns a reader of the WAL that the log describes.
-func New(dir string, log wal.Log) *Reader { return &Reader{dir: dir, log: log} }
+// New returns a reader of the WAL that the log describes, and that this cluster has written.
+func New(dir string, log wal.Log, systemID string) *Reader {
+	return &Reader{dir: dir, log: log, systemID: systemID}
+}
 
 // Read follows the records from one that starts at that position.
 func (r *Reader) Read(ctx context.Context, from wal.LSN) (wal.Extent, error) {
 	extent := wal.Extent{End: wal.Position{Timeline: r.log.Timeline, LSN: from}, Begun: from}
+	// PostgreSQL checks a segment's first page, wherever in it it begins.
+	if start := from - from%wal.SegmentSize; r.page(start) == nil {
+		extent.Damaged = r.continuesAfter(from)
+		return extent, r.err
+	}
 	for previous := wal.LSN(0); ctx.Err() == nil; {
 		record := r.record(extent.Begun)
 		switch {
@@ -65,7 +81,7 @@ func (r *Reader) Read(ctx context.Context, from wal.LSN) (wal.Extent, error) {
 		case record.state == cutShort:
 			extent.Begun = record.end
 		}
-		extent.Damaged = r.continuesAfter(extent.End.LSN)
+		extent.Damaged = r.continuesAfter(extent.End.LSN) || r.mixedMagic
 		return extent, r.err
 	}
 	return extent, ctx.Err()
@@ -176,16 +192,37 @@ func headerSize(page wal.LSN) wal.LSN {
 	return shortPageHeader
 }
 
-// page returns nil unless the page is there and says that it belongs at that position.
+// page returns nil unless the page is there, with a header that PostgreSQL would take at that position.
 func (r *Reader) page(at wal.LSN) []byte {
 	if start := at - at%windowSize; !r.loaded || start != r.windowAt {
 		r.load(start)
 	}
 	offset := int(at - r.windowAt)
-	if offset+pageSize > len(r.window) || wal.LSN(order.Uint64(r.window[offset+addressAt:])) != at {
+	if offset+pageSize > len(r.window) || !r.hasSoundHeader(r.window[offset:], at) {
 		return nil
 	}
 	return r.window[offset : offset+pageSize]
+}
+
+// hasSoundHeader looks at every field, since no checksum covers them.
+func (r *Reader) hasSoundHeader(page []byte, at wal.LSN) bool {
+	magic, flags, timeline := order.Uint16(page), order.Uint16(page[flagsAt:]), order.Uint32(page[timelineAt:])
+	long := headerSize(at) == longPageHeader
+	switch {
+	case wal.LSN(order.Uint64(page[addressAt:])) != at, magic>>8 != magicFamily:
+		return false
+	case flags&^allFlags != 0, long != (flags&longHeader != 0), timeline == 0, timeline > r.log.Timeline:
+		return false
+	case long && strconv.FormatUint(order.Uint64(page[systemIDAt:]), 10) != r.systemID:
+		return false
+	case long && (order.Uint32(page[sizesAt:]) != wal.SegmentSize || order.Uint32(page[sizesAt+4:]) != pageSize):
+		return false
+	case r.magic != 0 && magic != r.magic:
+		r.mixedMagic = true
+		return false
+	}
+	r.magic = magic
+	return true
 }
 
 func (r *Reader) load(start wal.LSN) {

@@ -26,7 +26,15 @@ func newWriter() *writer { return &writer{content: make([]byte, 2*wal.SegmentSiz
 
 func (w *writer) beginPage(flags uint16, remaining int) {
 	page := w.content[w.at-first:]
+	if w.at%wal.SegmentSize == 0 {
+		flags |= longHeader
+		order.PutUint64(page[systemIDAt:], 42)
+		order.PutUint32(page[sizesAt:], wal.SegmentSize)
+		order.PutUint32(page[sizesAt+4:], pageSize)
+	}
+	order.PutUint16(page, 0xD116)
 	order.PutUint16(page[flagsAt:], flags)
+	order.PutUint32(page[timelineAt:], 1)
 	order.PutUint64(page[addressAt:], uint64(w.at))
 	order.PutUint32(page[remainingAt:], uint32(remaining))
 	w.at += headerSize(w.at)
@@ -61,7 +69,7 @@ func (w *writer) read(t *testing.T) wal.Extent {
 	for i, name := range timelineOne.Segments(first, first+wal.SegmentSize) {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), w.content[i*wal.SegmentSize:][:wal.SegmentSize], 0o600))
 	}
-	extent, err := New(dir, timelineOne).Read(t.Context(), first+longPageHeader)
+	extent, err := New(dir, timelineOne, "42").Read(t.Context(), first+longPageHeader)
 	require.NoError(t, err)
 	return extent
 }
@@ -128,6 +136,16 @@ func TestWhereTheWALEnds(t *testing.T) {
 			assert.Equal(t, want.String(), extent.End.LSN.String())
 			assert.Equal(t, test.continues, extent.Damaged)
 		})
+	}
+}
+
+func TestDamageToAnyFieldOfAPageHeaderShows(t *testing.T) {
+	for _, offset := range []int{0, 1, flagsAt, timelineAt, addressAt, systemIDAt, sizesAt, sizesAt + 4, pageSize, pageSize + flagsAt, pageSize + timelineAt} {
+		w := newWriter()
+		w.add(2 * pageSize)
+		w.add(50)
+		w.content[offset] = 'X'
+		assert.True(t, w.read(t).Damaged, "at offset %d", offset)
 	}
 }
 
