@@ -91,7 +91,7 @@ func (d deployment) backupsGoOnWithoutTheWitness(t *testing.T) {
 
 	t.Log("so does the next night's, once that one is made to look two days old")
 	asked := d.Status(t).Jobs["backup"]
-	d.Run(t, before.Primary, `sudo sed -i "s/\(\"started\": \"\)[0-9-]*/\1$(date -u -d '2 days ago' +%F)/" /var/lib/pgkeel/jobs/backup.json && sudo systemctl restart pgkeel`)
+	d.Run(t, before.Primary, `sudo sed -i -e '/"checksum"/d' -e "s/\(\"started\": \"\)[0-9-]*/\1$(date -u -d '2 days ago' +%F)/" /var/lib/pgkeel/jobs/backup.json && sudo systemctl restart pgkeel`)
 	scheduled := d.WaitFor(t, "a backup has run unasked", func(s cluster.Status) bool { return s.Jobs["backup"].Started.After(asked.Started) }).Jobs["backup"]
 	require.False(t, scheduled.Failed, scheduled.Summary)
 

@@ -49,7 +49,7 @@ func (m walMark) script(harm string) string {
 
 // read is a command that sums the first bytes after the mark, in that data directory.
 func (m walMark) read(directory string) string {
-	return fmt.Sprintf("dd if=%s/pg_wal/%s bs=1 skip=%s count=256 status=none | cksum", directory, m.file, m.offset)
+	return fmt.Sprintf("dd <%s/pg_wal/%s bs=1 skip=%s count=256 status=none | cksum", directory, m.file, m.offset)
 }
 
 // damage overwrites 8 bytes, and leaves the WAL after them.
