@@ -40,7 +40,8 @@ func (a *agent) watchData(ctx context.Context) {
 		before := unsignalled
 		unsignalled = view.Server.Phase == report.Running && view.Server.Standby && a.lacksStandbySignal(view.State)
 		if before && unsignalled {
-			err = postgres.RestoreStandbySignal(ctx)
+			// After a change of timeline, the control file may need a restartpoint to show that replay has followed it.
+			err = errors.Join(postgres.Checkpoint(ctx, a.config, a.config.Self), postgres.RestoreStandbySignal(ctx))
 		}
 		if view.Server.Phase == report.Running && !view.State.Rebuilding {
 			err = errors.Join(err, postgres.RestoreConfig())
