@@ -17,6 +17,15 @@ import (
 // Each behaviour finds it healthy, and leaves it so.
 type lab struct{ *cluster.Cluster }
 
+// runningOrNew returns the cluster in PGKEEL_ENV, or else starts one with these inputs.
+func runningOrNew(t *testing.T, vars cluster.Vars) lab {
+	t.Helper()
+	if running := cluster.Running(t); running != nil {
+		return lab{running}
+	}
+	return lab{cluster.Start(t, cluster.Options{Vars: vars})}
+}
+
 // patient is for the suites that are not about failover, so that a busy machine does not fail them.
 func patient(vars cluster.Vars) cluster.Vars {
 	all := cluster.Vars{"failover": cluster.Vars{"profile": "patient"}}

@@ -8,10 +8,7 @@ import (
 
 // TestNodesAreRebuilt keeps little WAL for a standby, and has a table in a tablespace throughout.
 func TestNodesAreRebuilt(t *testing.T) {
-	c := lab{cluster.Running(t)}
-	if c.Cluster == nil {
-		c.Cluster = cluster.Start(t, cluster.Options{Vars: patient(littleWAL())})
-	}
+	c := runningOrNew(t, patient(littleWAL()))
 	c.awaitJob(t, "backup")
 	c.tableIn(t, "fast", "/var/lib/pgkeel/fast")
 	t.Run("a standby fetches WAL from the archive", c.aStandbyFetchesWAL)
@@ -23,10 +20,7 @@ func TestNodesAreRebuilt(t *testing.T) {
 
 // TestDamagedFilesHeal has pgpool's files too.
 func TestDamagedFilesHeal(t *testing.T) {
-	c := lab{cluster.Running(t)}
-	if c.Cluster == nil {
-		c.Cluster = cluster.Start(t, cluster.Options{Vars: patient(cluster.Vars{"topology": "two-replica"})})
-	}
+	c := runningOrNew(t, patient(cluster.Vars{"topology": "two-replica"}))
 	c.awaitJob(t, "backup")
 	t.Run("on a running node", c.everyFileIsDamaged)
 	t.Run("at boot", c.filesAreDamagedAtBoot)

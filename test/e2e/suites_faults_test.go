@@ -112,14 +112,11 @@ func twoReplicasToBreak(t *testing.T) lab {
 // toBreak starts a cluster that keeps little WAL for a standby, so that a test can outrun it.
 func toBreak(t *testing.T, vars cluster.Vars) lab {
 	t.Helper()
-	if running := cluster.Running(t); running != nil {
-		return lab{running}
-	}
 	little := littleWAL()
 	own, _ := vars["postgresql_settings"].(cluster.Vars)
 	maps.Copy(little["postgresql_settings"].(cluster.Vars), own)
 	maps.Copy(vars, little)
-	return lab{cluster.Start(t, cluster.Options{Vars: vars})}
+	return runningOrNew(t, vars)
 }
 
 func littleWAL() cluster.Vars {
