@@ -38,7 +38,7 @@ func PooledTransactions(ctx context.Context, c spec.Config, node string, age tim
 	return askPooled(ctx, c, node, age, pooled)
 }
 
-// TerminatePooledTransactions ends the sessions of all. It never cancels: a cancelled commit may report success.
+// TerminatePooledTransactions ends the sessions of all. A cancel would leave their transactions open.
 func TerminatePooledTransactions(ctx context.Context, c spec.Config, node string) ([]Transaction, error) {
 	// OFFSET keeps the planner from calling the function before it has filtered.
 	return askPooled(ctx, c, node, 0, `FROM (SELECT * `+pooled+` OFFSET 0) chosen WHERE pg_terminate_backend(pid)`)
