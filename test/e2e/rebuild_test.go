@@ -114,6 +114,18 @@ func (c lab) aStandbyFetchesWAL(t *testing.T) {
 	})
 }
 
+func (c lab) aStandbyClonesWhenTheArchiveHangs(t *testing.T) {
+	c.underWrites(t, func(before cluster.Status, _ *ledger.Ledger) {
+		standby := before.Sync[0]
+		powerOn := c.powerOff(t, standby)
+		c.pileUpWAL(t, before.Primary)
+		c.cutFromArchive(t, standby)
+		powerOn()
+		c.awaitDropped(t, "witness")
+		c.awaitLogged(t, standby, "clone: done", 1)
+	})
+}
+
 func (c lab) aRewindFetchesWAL(t *testing.T) {
 	old := c.WaitHealthy(t).Primary
 	step(t, "the old primary lacks the WAL of its last checkpoint, and the new one lacks all since")
@@ -159,17 +171,16 @@ func (c lab) aCrowdedNodeClonesOnce(t *testing.T) {
 	c.SQL(t, before.Primary, "CREATE TABLE bulk AS SELECT repeat('x', 1000) FROM generate_series(1, 250000); CHECKPOINT")
 	defer c.SQL(t, before.Primary, "DROP TABLE bulk")
 	c.underWrites(t, func(cluster.Status, *ledger.Ledger) {
-		step(t, "the standby has no room for a second copy, and lacks WAL while the repository hangs")
+		step(t, "the standby has no room for a second copy, nor for the WAL that it lacks")
 		c.SQL(t, standby, "CHECKPOINT")
 		c.fillDisk(t, standby, 89)
 		require.Equal(t, "no room", c.Run(t, standby, `sudo sh -c 'test $(du -sk `+dataDirectory+`base | cut -f1) -gt $(df --output=avail /var/lib/pgkeel | tail -1) && echo no room'`))
 		powerOn := c.powerOff(t, standby)
 		c.pileUpWAL(t, before.Primary)
-		c.cutFromArchive(t, standby)
 		powerOn()
 		c.awaitRunning(t, standby, "pgkeel")
 		awaitHeld := c.holdNextClone(t, standby)
-		c.awaitDropped(t, "witness")
+		c.awaitLogged(t, standby, "too little free space", 1)
 
 		step(t, "the agent restarts in the middle, as it does for a new spec")
 		copier := awaitHeld()

@@ -12,6 +12,7 @@ func TestNodesAreRebuilt(t *testing.T) {
 	c.awaitJob(t, "backup")
 	c.tableIn(t, "fast", "/var/lib/pgkeel/fast")
 	t.Run("a standby fetches WAL from the archive", c.aStandbyFetchesWAL)
+	t.Run("a standby clones when the archive hangs", c.aStandbyClonesWhenTheArchiveHangs)
 	t.Run("a rewind fetches WAL from the archive", c.aRewindFetchesWAL)
 	t.Run("damaged data is set aside, and tablespaces are cloned", c.damagedDataIsSetAside)
 	t.Run("a node above half full clones once", c.aCrowdedNodeClonesOnce)
