@@ -40,7 +40,9 @@ func (l *local) Logs() string {
 	for _, node := range []string{"pg1", "pg2", "pg3", "witness"} {
 		// The error is that of a node that this cluster does not have.
 		if journal, err := lab(l.dir, "logs", node); err == nil {
-			fmt.Fprintf(&logs, "\nJournal of %s:\n%s", node, journal)
+			// A server that refuses logins soon pushes the agent's lines out of the last ones.
+			agent, _ := lab(l.dir, "logs", node, "--unit", "pgkeel", "--lines", "60")
+			fmt.Fprintf(&logs, "\nJournal of %s:\n%s\nIts agent alone:\n%s", node, journal, agent)
 		}
 	}
 	return logs.String()
