@@ -32,7 +32,8 @@ static emit_log_hook_type next_log_hook;
 
 /*
  * A fast shutdown takes no new standby, so the wait might never end. The postmaster signals the WAL writer after
- * all sessions: once that has gone, none of them runs another query.
+ * all sessions: once that has gone, none of them runs another query. A server that is stopped in the instant of
+ * its promotion never starts one, and the agent ends that shutdown.
  */
 static bool all_sessions_are_ending(void)
 {

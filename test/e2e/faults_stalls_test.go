@@ -153,6 +153,26 @@ func (c lab) theTargetOfASwitchoverLosesPower(t *testing.T) {
 	})
 }
 
+// A session that waits for a program heeds no fast shutdown.
+func (c lab) aShutdownThatHangsIsEnded(t *testing.T) {
+	c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
+		session := make(chan error, 1)
+		go func() {
+			_, err := c.SSH(before.Primary, "sudo -iu postgres psql -X -v ON_ERROR_STOP=1", `COPY (SELECT) TO PROGRAM 'trap "" INT TERM; sleep 600'`)
+			session <- err
+		}()
+		cluster.Eventually(t, "the program runs", func() error {
+			_, err := c.SSH(before.Primary, "pgrep --exact --full 'sleep 600'", "")
+			return err
+		})
+		c.Run(t, "witness", "sudo pgkeel switchover")
+		rows.AwaitWrites(t)
+		c.awaitLogged(t, before.Primary, "shutdown has stood still", 1)
+		assert.Regexp(t, "shutdown has stood still.*COPY", c.agentLog(t, before.Primary))
+		assert.Error(t, <-session)
+	})
+}
+
 // Open sessions go on working, and only a new login shows the fault.
 func (c lab) thePostmasterIsSuspended(t *testing.T) {
 	for _, role := range roles {

@@ -1,4 +1,4 @@
-// Package process finds the processes that a signal has suspended.
+// Package process asks the kernel which processes are suspended, and which are at work.
 package process
 
 import (
@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Process is one of them.
+// Process is one that a signal has suspended.
 type Process struct {
 	PID, Parent int
 	// Unit is the systemd unit that it belongs to.

@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"maps"
 	"os"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -117,32 +115,8 @@ func removeStalePid() error {
 	return os.Remove(pidFile)
 }
 
-// Stop shuts down cleanly, after the connected standbys have all the WAL.
-func (s *Server) Stop(ctx context.Context) error { return unit.Stop(ctx) }
-
-// Halt ends all sessions at once. A commit that waits for a standby gets an error.
-func (s *Server) Halt(ctx context.Context) error {
-	if err := signal(syscall.SIGQUIT); err != nil && !errors.Is(err, os.ErrNotExist) && !errors.Is(err, syscall.ESRCH) {
-		log.Printf("a fast shutdown has to do: %v", err)
-	}
-	return unit.Stop(ctx)
-}
-
 // Hangup asks a server that may not answer yet to read its configuration again.
 func (s *Server) Hangup() error { return signal(syscall.SIGHUP) }
-
-func signal(number syscall.Signal) error {
-	text, err := os.ReadFile(pidFile)
-	if err != nil {
-		return err
-	}
-	first, _, _ := strings.Cut(string(text), "\n")
-	pid, err := strconv.Atoi(first)
-	if err != nil || pid <= 0 {
-		return fmt.Errorf("postmaster.pid starts with %q, which is no server's process id", first)
-	}
-	return syscall.Kill(pid, number)
-}
 
 // Reload returns once the server has read its configuration again.
 func (s *Server) Reload(ctx context.Context) error {
