@@ -72,10 +72,12 @@ func (c lab) theStandbyThatIsAheadIsWaitedFor(t *testing.T) {
 	c.underWrites(t, func(before cluster.Status, _ *ledger.Ledger) {
 		c.Run(t, "witness", "sudo pgkeel pause") // until the second fault is in place
 		_, ahead, primaryOn := c.behindAndAhead(t, before)
-		aheadOn := c.powerOff(t, ahead)
+		// After a power cut it could not vouch for its own disk, and the cluster would wait for the primary.
+		c.Inject(t, cluster.Isolate, ahead)
+		heal := undo(t, func() { c.Inject(t, cluster.Heal, ahead) })
 		c.Run(t, "witness", "sudo pgkeel resume")
 		assert.Equal(t, before.Epoch, c.awaitProblem(t, ahead+" may hold commits that no other standby has").Epoch)
-		aheadOn()
+		heal()
 		assert.Equal(t, ahead, c.awaitSuccessor(t, before.Primary).Primary)
 		primaryOn()
 	})
