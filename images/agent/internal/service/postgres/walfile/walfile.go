@@ -208,10 +208,14 @@ func (r *Reader) page(at wal.LSN) []byte {
 func (r *Reader) hasSoundHeader(page []byte, at wal.LSN) bool {
 	magic, flags, timeline := order.Uint16(page), order.Uint16(page[flagsAt:]), order.Uint32(page[timelineAt:])
 	long := headerSize(at) == longPageHeader
+	left, earlier := r.log.Left(timeline)
 	switch {
 	case wal.LSN(order.Uint64(page[addressAt:])) != at, magic>>8 != magicFamily:
 		return false
 	case flags&^allFlags != 0, long != (flags&longHeader != 0), timeline == 0, timeline > r.log.Timeline:
+		return false
+	case earlier && left <= at:
+		// A change of timeline recycles the old one's later segments, at times under the same number.
 		return false
 	case long && strconv.FormatUint(order.Uint64(page[systemIDAt:]), 10) != r.systemID:
 		return false

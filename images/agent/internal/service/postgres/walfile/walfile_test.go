@@ -14,8 +14,6 @@ import (
 
 const first = wal.LSN(wal.SegmentSize)
 
-var timelineOne = wal.Log{Timeline: 1}
-
 // writer lays records out as PostgreSQL does, in two segments. The end-to-end tests read real ones.
 type writer struct {
 	content      []byte
@@ -64,12 +62,14 @@ func (w *writer) write(length int, manager, info byte) (start wal.LSN) {
 
 func (w *writer) add(length int) wal.LSN { return w.write(length, 10, 0) }
 
-func (w *writer) read(t *testing.T) wal.Extent {
+func (w *writer) read(t *testing.T) wal.Extent { return w.readAs(t, wal.Log{Timeline: 1}) }
+
+func (w *writer) readAs(t *testing.T, log wal.Log) wal.Extent {
 	dir := t.TempDir()
-	for i, name := range timelineOne.Segments(first, first+wal.SegmentSize) {
+	for i, name := range log.Segments(first, first+wal.SegmentSize) {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), w.content[i*wal.SegmentSize:][:wal.SegmentSize], 0o600))
 	}
-	extent, err := New(dir, timelineOne, "42").Read(t.Context(), first+longPageHeader)
+	extent, err := New(dir, log, "42").Read(t.Context(), first+longPageHeader)
 	require.NoError(t, err)
 	return extent
 }
@@ -147,6 +147,17 @@ func TestDamageToAnyFieldOfAPageHeaderShows(t *testing.T) {
 		w.content[offset] = 'X'
 		assert.True(t, w.read(t).Damaged, "at offset %d", offset)
 	}
+}
+
+// A promotion recycles the segments past its fork, and one may get its old number back on the new timeline.
+func TestWhatTheOldTimelineWroteAfterTheForkIsNoDamage(t *testing.T) {
+	w := newWriter()
+	w.add(100)
+	fork := w.add(wal.SegmentSize)
+	w.add(50)
+	clear(w.content[fork-first : wal.SegmentSize])
+	extent := w.readAs(t, wal.Log{Timeline: 2, Forks: map[uint32]wal.LSN{1: fork}})
+	assert.Equal(t, wal.Extent{End: wal.Position{Timeline: 2, LSN: fork}, Begun: fork}, extent)
 }
 
 func TestTheFirstPagesOfARecordAreNoDamage(t *testing.T) {
