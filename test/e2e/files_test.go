@@ -15,7 +15,8 @@ import (
 // fileDamages are shell commands on "$file". All but the last leave the word "wrecked" to be found afterwards.
 var fileDamages = []struct{ name, command string }{
 	{"garbage", `if [[ -f $file ]]; then echo wrecked >"$file"; else rm -f "$file"; echo wrecked >"$file"; fi`},
-	{"a directory", `rm -f "$file"; mkdir "$file"; echo wrecked >"$file/inside"`},
+	// The agent may restore the file between any two commands.
+	{"a directory", `mkdir "$file~"; echo wrecked >"$file~/inside"; until mv -T "$file~" "$file" 2>/dev/null; do rm -rf "$file"; done`},
 	{"missing", `rm -f "$file"`},
 }
 
@@ -27,7 +28,9 @@ const agentsFiles = `{
 } | sort`
 
 // steadyFiles are those whose content follows from the spec and the roles.
-const steadyFiles = `sudo sh -c 'cd /run/pgkeel && cksum *.conf *.ini *.users *.crt node.key pgpass /var/lib/pgkeel/data/postgresql.conf; ls /var/lib/pgkeel/data/*.signal; true' 2>/dev/null`
+// Each rewind writes its own settings anew, and pgpool's weights follow the replicas' lag.
+const steadyFiles = `sudo sh -c 'cd /run/pgkeel && cksum *.conf *.ini *.users *.crt node.key pgpass /var/lib/pgkeel/data/postgresql.conf |
+	grep -v -e pg_rewind.conf -e pgpool.conf; grep -v backend_weight pgpool.conf | cksum; ls /var/lib/pgkeel/data/*.signal; true' 2>/dev/null`
 
 func (c lab) awaitOutput(t *testing.T, node, command, want string) {
 	t.Helper()
@@ -82,7 +85,7 @@ func (c lab) filesAreDamagedAtBoot(t *testing.T) {
 	c.underWrites(t, func(before cluster.Status, _ *ledger.Ledger) {
 		standby := before.Sync[0]
 		c.RunWithInput(t, standby, "sudo bash -e", `systemctl stop pgkeel pgkeel-postgresql
-			cd /var/lib/pgkeel; test -f outbox.json; rm data/standby.signal; truncate --size 0 *.json.spare data/postgresql.conf
+			cd /var/lib/pgkeel; rm data/standby.signal; truncate --size 0 *.json.spare data/postgresql.conf
 			for file in outbox.json probe.json archive.json /etc/pgkeel/spec.json; do echo wrecked >$file; done; chown postgres: *.json; sync`)
 		c.powerOff(t, standby)()
 		c.WaitHealthy(t)
@@ -93,10 +96,12 @@ func (c lab) filesAreDamagedAtBoot(t *testing.T) {
 
 func (c lab) theConfigurationIsDamaged(t *testing.T) {
 	standby := c.WaitHealthy(t).Sync[0]
+	// A delivery that comes from a peer spells out the empty fields.
 	const sound = `sudo sh -c 'cd /etc/pgkeel && cat node && python3 -c "
 import json
-delivery = json.load(open(\"delivery.json\"))
-print(all(json.load(open(name + \".json\")) == delivery[name] for name in (\"spec\", \"secrets\")))"'`
+def load(name):
+    return json.load(open(name + \".json\"), object_hook=lambda fields: {key: value for key, value in fields.items() if value})
+print(all(load(name) == load(\"delivery\")[name] for name in (\"spec\", \"secrets\")))"'`
 	damages := map[string]string{"one letter of secrets.json": `sed -i -E 's/("pooler": ?")/\1wrecked/' secrets.json; grep -q wrecked secrets.json`}
 	for _, file := range []string{"node", "spec.json", "secrets.json", "delivery.json"} {
 		damages["garbage in "+file], damages["no "+file] = "echo wrecked >"+file, "rm "+file
