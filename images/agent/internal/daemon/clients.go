@@ -62,7 +62,7 @@ func (a *agent) watchLogins(ctx context.Context, endpoint string, pooler *pgboun
 	// Longer than new passwords take to go round.
 	const every, patience = 5 * time.Second, 15 * time.Second
 	var failing streak
-	for ; ctx.Err() == nil; time.Sleep(every) {
+	for ; ctx.Err() == nil; time.Sleep(a.config.Timing().Check(every)) {
 		var err error
 		if view, _ := a.cluster(); view.Informed && !view.Routes.Hold {
 			if primary, _ := view.ReportOf(view.State.Record.Primary); primary.Server.Writable() && primary.State.Admit {
@@ -79,7 +79,7 @@ func (a *agent) watchLogins(ctx context.Context, endpoint string, pooler *pgboun
 
 func (a *agent) watchBalancer(ctx context.Context) {
 	var queue streak
-	for ; ctx.Err() == nil; time.Sleep(time.Second) {
+	for ; ctx.Err() == nil; time.Sleep(a.config.Timing().Check(time.Second)) {
 		queued, err := pgpool.Queued(a.config)
 		a.problems.Note("count the clients that wait for pgpool", err)
 		var alerts []alert.Alert
@@ -96,7 +96,7 @@ func (a *agent) watchServerUse(ctx context.Context) {
 	const every, nearlyNone = 2 * time.Second, 1
 	local := session.Local(a.config, session.Database).Keep(a.config.Timing().DeadConnection())
 	var full streak
-	for ; ctx.Err() == nil; time.Sleep(every) {
+	for ; ctx.Err() == nil; time.Sleep(a.config.Timing().Check(every)) {
 		var connections postgres.Connections
 		var slots []report.Slot
 		err := local.Do(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {

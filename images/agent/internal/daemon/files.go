@@ -66,7 +66,7 @@ func (a *agent) restoreAtStart(ctx context.Context, state report.State) {
 
 // watchDelivered has root restore the configuration.
 func (a *agent) watchDelivered(ctx context.Context) {
-	for delivered := false; ctx.Err() == nil; time.Sleep(2 * fileCheck) {
+	for delivered := false; ctx.Err() == nil; time.Sleep(a.config.Timing().Check(2 * fileCheck)) {
 		_, missing := os.Stat(paths.Delivery)
 		if delivered = delivered || missing == nil; !delivered {
 			missing = nil

@@ -25,6 +25,13 @@ func (t Timing) Request() time.Duration { return max(t.Detection/2, time.Second)
 // Probe is how often the agent has its server take a login and a commit.
 func (t Timing) Probe() time.Duration { return t.Detection / 3 }
 
+// Check is the period of a check that no failover waits for, given the one on the default profile. Machines that
+// need more patience are short of CPU, and would spend it all on such checks.
+func (t Timing) Check(period time.Duration) time.Duration {
+	slower := max(int(t.Detection/profiles["default"].Detection), 1)
+	return period * time.Duration(slower)
+}
+
 // Stall is how long a server may fail at that. No profile makes it short, since a sound disk can be slow for seconds.
 func (t Timing) Stall() time.Duration { return max(3*t.Detection, 9*time.Second) }
 

@@ -14,6 +14,7 @@ import (
 	"pgkeel/agent/internal/host/process"
 	"pgkeel/agent/internal/host/systemd"
 	"pgkeel/agent/internal/model/alert"
+	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/observe/problems"
 )
 
@@ -51,9 +52,9 @@ type cured struct {
 }
 
 // Run works until the context ends.
-func Run(ctx context.Context, node string, tracker *problems.Tracker) {
-	s, all := supervisor{node: node, cured: map[string]cured{}}, daemons()
-	for ; ctx.Err() == nil; time.Sleep(every) {
+func Run(ctx context.Context, c spec.Config, tracker *problems.Tracker) {
+	s, all := supervisor{node: c.Self, cured: map[string]cured{}}, daemons()
+	for ; ctx.Err() == nil; time.Sleep(c.Timing().Check(every)) {
 		step, cancel := context.WithTimeout(ctx, time.Minute)
 		faults, err := look(step, all)
 		alerts, due := s.judge(time.Now(), faults)

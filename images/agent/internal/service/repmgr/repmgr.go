@@ -51,6 +51,8 @@ func settings(c spec.Config) conf.Settings {
 		"reconnect_interval":    1,
 		"reconnect_attempts":    int(c.Timing().DeadConnection().Seconds()),
 		"witness_sync_interval": 2,
+		// Each round logs in anew.
+		"monitor_interval_secs": int(c.Timing().Check(2 * time.Second).Seconds()),
 
 		// `node rejoin` must have a start command. The agent starts the server once it has checked the result.
 		"service_start_command":   "/bin/true",
