@@ -92,9 +92,12 @@ func (p *progress) show(report status.Report) {
 }
 
 // hopeless spares the user the whole time-out when work keeps failing though all nodes are up.
+// A failed clone stays a fault until the next one has ended, however well that goes.
 func (p *progress) hopeless(report status.Report, gracePeriod time.Duration) bool {
-	booting := slices.ContainsFunc(report.Nodes, func(node status.Node) bool { return node.State == status.Unreachable })
-	if len(report.Faults) == 0 || booting || p.failingSince.IsZero() {
+	coming := slices.ContainsFunc(report.Nodes, func(node status.Node) bool {
+		return node.State == status.Unreachable || node.State == status.Cloning
+	})
+	if len(report.Faults) == 0 || coming || p.failingSince.IsZero() {
 		p.failingSince = time.Now()
 	}
 	return time.Since(p.failingSince) > gracePeriod

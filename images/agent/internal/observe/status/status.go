@@ -68,6 +68,7 @@ const (
 	Serving     = "serving"
 	Streaming   = "streaming"
 	Ready       = "ready"
+	Cloning     = "cloning"
 	Unreachable = "unreachable"
 	Drained     = "drained"
 )
@@ -145,7 +146,7 @@ func role(v decide.View, name string) string {
 }
 
 var busyStates = map[action.Name]string{
-	action.Initialize: "initializing", action.Clone: "cloning", action.Rewind: "rewinding",
+	action.Initialize: "initializing", action.Clone: Cloning, action.Rewind: "rewinding",
 	action.Promote: "promoting", action.Stop: "stopping", action.Halt: "stopping", action.Checksum: "checksumming",
 	action.RepairPages: "mending", action.Reinitialize: "initializing", action.FetchWAL: "catching up",
 }
