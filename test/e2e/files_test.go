@@ -59,7 +59,8 @@ func (c lab) everyFileIsDamaged(t *testing.T) {
 						c.awaitOutput(t, node, steadyFiles, sound)
 					}
 					c.awaitOutput(t, node, "sudo test -S /run/pgkeel/agent.sock -a -S /run/pgkeel/syslog/dev-log", "")
-					c.WaitHealthy(t)
+					// The others may answer before this node's new agent takes commands.
+					c.SeenFrom(node).WaitHealthy(t)
 					if damage.name != "missing" {
 						c.Run(t, node, `sudo sh -c 'grep -r wrecked /run/pgkeel/damaged/pg_hba.conf /var/lib/pgkeel/damaged/*/data/postgresql.conf'`)
 					}
