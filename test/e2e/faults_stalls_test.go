@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -222,15 +221,13 @@ func (c lab) unfitStandbysLeaveTheSyncSet(t *testing.T) {
 	t.Run("no login", func(t *testing.T) {
 		c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
 			standby := before.Sync[0]
-			halts := func() int { return strings.Count(c.agentLog(t, standby), "halt: PostgreSQL has stopped taking logins") }
-			earlier := halts()
-			_, resume := c.suspend(t, standby, postmaster)
-			// Its own agent restarts the server at the same moment, and may be done before the drop is on record.
-			after := c.WaitFor(t, standby+" is dropped or restarted", func(s cluster.Status) bool {
-				return !slices.Contains(s.Sync, standby) || halts() > earlier
-			})
-			assert.Contains(t, after.Sync, before.Sync[1])
+			// Its own agent would restart the server, and may be done before the drop is on record.
+			allow := c.refuseStops(t, standby)
+			pid, resume := c.suspend(t, standby, postmaster)
+			assert.Equal(t, before.Sync[1:], c.awaitDrop(t, standby).Sync)
+			assert.Contains(t, c.Run(t, standby, "ps -o args= --ppid "+pid), "walreceiver streaming")
 			rows.AwaitWrites(t)
+			allow()
 			resume()
 		})
 	})

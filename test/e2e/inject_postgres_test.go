@@ -49,6 +49,14 @@ func (c lab) trySuspend(t *testing.T, node, process string) (pid string, resume 
 	return pid, undo(t, func() { _, _ = c.SSH(node, "sudo kill -CONT "+pid, "") }), nil
 }
 
+// refuseStops has systemd refuse to stop the node's PostgreSQL, so that the agent cannot restart it.
+func (c lab) refuseStops(t *testing.T, node string) (allow func()) {
+	t.Helper()
+	const dropIn = "/run/systemd/system/pgkeel-postgresql.service.d/refuse.conf"
+	c.Run(t, node, `printf '[Unit]\nRefuseManualStop=yes\n' | sudo install -D -m 644 /dev/stdin `+dropIn+" && sudo systemctl daemon-reload")
+	return undo(t, func() { c.Run(t, node, "sudo rm "+dropIn+" && sudo systemctl daemon-reload") })
+}
+
 const replayLags = "pg_last_wal_replay_lsn() < pg_last_wal_receive_lsn()"
 
 // stallReplay leaves a standby that receives and flushes WAL, and replays none. No SQL can end that.
