@@ -54,6 +54,7 @@ lint: tools-test ## Check the format of all code, and lint it
 test-agent: tools-up ## Run the agent's unit tests, and the simulation of its rules
 	$(with_tools) $(if $(shell command -v cc),CGO_ENABLED=1 CC=cc go test -C images/agent -race,go test -C images/agent) -vet=off -skip '^TestSimulation' ./...
 	$(with_tools) go test -C images/agent -vet=off ./internal/decide/simulation
+	$(with_tools) go test -C scripts/attributes -vet=off ./...
 
 test-modules: tools-up ## Run terraform test in each module that has tests
 	@$(with_tools) for module in $(patsubst %/tests/,%,$(wildcard modules/*/tests/)); do \
