@@ -47,9 +47,10 @@ resource "terraform_data" "converged" {
   depends_on = [terraform_data.guard]
 
   provisioner "local-exec" {
-    interpreter = var.wait_for_convergence ? ["bash", "${path.module}/scripts/converge", var.name] : ["true"]
-    command     = var.wait_timeout_seconds
+    interpreter = var.wait_for_convergence ? ["bash", "${path.module}/../cluster/scripts/verdict", "keep", self.id, "bash", "${path.module}/scripts/converge", var.name] : ["true"]
+    command     = "${var.wait_timeout_seconds} ${length(local.outdated_machines) > 0}"
     quiet       = true
+    on_failure  = continue
 
     environment = {
       PGKEEL_VERSION     = aws_secretsmanager_secret_version.manifest.version_id
@@ -58,5 +59,11 @@ resource "terraform_data" "converged" {
       PGKEEL_SSH_KEY     = local.stored_keys.operator
       PGKEEL_KNOWN_HOSTS = module.cluster.trust.known_hosts
     }
+  }
+
+  provisioner "local-exec" {
+    interpreter = var.wait_for_convergence ? ["bash", "${path.module}/../cluster/scripts/verdict", "tell"] : ["true"]
+    command     = self.id
+    quiet       = true
   }
 }

@@ -25,9 +25,10 @@ resource "terraform_data" "converged" {
   }
 
   provisioner "local-exec" {
-    interpreter = ["bash", "${path.module}/scripts/nodes", var.name, "converge"]
-    command     = var.wait_timeout_seconds
+    interpreter = ["bash", "${path.module}/../cluster/scripts/verdict", "keep", self.id, "bash", "${path.module}/scripts/nodes", var.name, "converge"]
+    command     = "${var.wait_timeout_seconds} ${length(local.outdated_machines) > 0}"
     quiet       = true
+    on_failure  = continue
 
     # A sensitive value would hide the progress. One variable for each node, as Linux limits their size.
     environment = merge(
@@ -35,6 +36,12 @@ resource "terraform_data" "converged" {
       { PGKEEL_SSH_KEY = nonsensitive(base64gzip(module.cluster.ssh.private_key)) },
       local.ssh_environment,
     )
+  }
+
+  provisioner "local-exec" {
+    interpreter = ["bash", "${path.module}/../cluster/scripts/verdict", "tell"]
+    command     = self.id
+    quiet       = true
   }
 }
 

@@ -6,15 +6,22 @@ resource "terraform_data" "converged" {
   }
 
   provisioner "local-exec" {
-    interpreter = concat(local.host, ["converge"])
-    command     = var.wait_timeout_seconds
+    interpreter = concat(["bash", "${path.module}/../cluster/scripts/verdict", "keep", self.id], local.host, ["converge"])
+    command     = "${var.wait_timeout_seconds} ${length(local.outdated_machines) > 0}"
     quiet       = true
+    on_failure  = continue
 
     # A sensitive value would hide the progress. One variable for each node, as Linux limits their size.
     environment = {
       for name in keys(local.nodes) : "PGKEEL_SECRET_${name}" =>
       nonsensitive(base64gzip(jsonencode({ node = name, configuration = module.cluster.configurations[name] })))
     }
+  }
+
+  provisioner "local-exec" {
+    interpreter = ["bash", "${path.module}/../cluster/scripts/verdict", "tell"]
+    command     = self.id
+    quiet       = true
   }
 }
 

@@ -39,26 +39,39 @@ deliver_to_all() {
     show_log "$node"
   done
   for node in "${absent[@]}"; do
-    echo "$node did not take the configuration: ${reasons[$node]}"
+    echo "$node did not take the configuration: ${reasons[$node]}" >&2
   done
   ((${#absent[@]} < ${#nodes[@]})) || die "No node of '$cluster' has the configuration."
   ((${#absent[@]} == 0)) ||
     die "The other nodes have it, and a node that returns catches up by itself. Restarts wait until then. Apply again once all are back."
 }
 
+# await_health TIMEOUT_SECONDS [ROLL_PENDING]
 await_health() {
-  local at_fault node
-  if at_fault=$(on witness sudo pgkeel wait --timeout "$1s" </dev/null); then
-    return 0
-  fi
-  for node in "${nodes[@]}"; do
-    if [[ -z $at_fault ]] || grep -qFx "$node" <<<"$at_fault"; then
-      show_log "$node"
-    fi
-  done
-  # Last, because Terraform's error repeats only the end of this output.
-  on witness sudo pgkeel status </dev/null || true
-  die "The cluster '$cluster' did not become healthy. On a node, sudo journalctl -u 'pgkeel*' shows more."
+  local line problems=() last=''
+  while IFS= read -r line; do
+    case $line in
+      "exit 0") return 0 ;;
+      "  - "*) problems+=("${line#  - }") ;;
+      "exit "* | "The cluster is not ready:") ;;
+      *) echo "$line" && last=$line ;;
+    esac
+  done < <(
+    status=0
+    on witness sudo "ROLL_PENDING=${2-}" pgkeel wait --timeout "$1s" </dev/null 2>&1 >/dev/null || status=$?
+    echo "exit $status"
+  )
+  on witness sudo pgkeel status </dev/null 2>&1 || true
+  die "${problems[0]-$last}"$'\n'"The cluster '$cluster' did not become healthy. On a node, pgkeel status lists all problems," \
+    "and sudo journalctl -u 'pgkeel*' shows more."
+}
+
+# converge 'TIMEOUT_SECONDS ROLL_PENDING' [BOOT_TIMEOUT_SECONDS]. Progress goes to stdout, and what `verdict` tells to stderr.
+converge() {
+  local timeout_seconds=${1% *} roll_pending=${1#* }
+  deliver_to_all "${2-$timeout_seconds}"
+  await_health "$timeout_seconds" "$roll_pending"
+  echo converged >&2
 }
 
 # Runs before pg3 and its disk go. Terraform does not tell whether the other nodes go too, so this

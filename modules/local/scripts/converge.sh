@@ -4,12 +4,11 @@
 boot_timeout_seconds=180
 
 # Reads one {node, configuration} document for each node from stdin.
-converge() {
+converge_from_stdin() {
   configurations=$(cat)
   # From here on a destroy ends this script too, should an interrupted apply leave it behind.
   cgroup_enter converge
-  deliver_to_all "$boot_timeout_seconds"
-  await_health "$1"
+  converge "$1" "$boot_timeout_seconds"
 }
 
 on() {
