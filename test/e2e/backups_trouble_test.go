@@ -26,6 +26,7 @@ func TestBackupsThroughTrouble(t *testing.T) {
 	t.Run("two versions of pgBackRest work together", c.twoVersionsOfPgBackRestWorkTogether)
 	t.Run("a backup waits for a long backlog", c.aBackupWaitsForALongBacklog)
 	t.Run("WAL waits for the witness's disk", c.walWaitsForTheWitness)
+	t.Run("WAL that waits holds up no DROP DATABASE", c.waitingWALHoldsUpNoDrop)
 	t.Run("no backup builds on a damaged one", c.noBackupBuildsOnADamagedOne)
 	t.Run("a drill restores tablespaces beside the standby's", c.aDrillRestoresTablespaces)
 	t.Run("old stanzas expire", c.oldStanzasExpire)
@@ -83,6 +84,22 @@ func (c lab) walWaitsForTheWitness(t *testing.T) {
 	c.awaitNoBackup(t)
 	c.Run(t, "witness", "sudo pgkeel backup --wal")
 	assert.Contains(t, c.Run(t, "witness", "sudo pgkeel drill"), "passed pg_amcheck")
+}
+
+func (c lab) waitingWALHoldsUpNoDrop(t *testing.T) {
+	const dropped = "NOT EXISTS (SELECT FROM pg_database WHERE datname = 'brief')"
+	before := c.WaitHealthy(t)
+	c.SQL(t, before.Primary, "CREATE DATABASE brief")
+	unlock := c.lockRepository(t)
+	c.finishSegments(t, before.Primary, 1)
+	c.awaitProblem(t, before.Primary+" cannot archive its WAL")
+	for _, node := range c.dataNodes() {
+		c.awaitTrue(t, node, "wait_event = 'ArchiveCommand' FROM pg_stat_activity WHERE backend_type = 'archiver'")
+	}
+	c.SQL(t, before.Primary, "SET statement_timeout = '1min'; DROP DATABASE brief")
+	c.awaitTrue(t, before.Sync[0], dropped)
+	unlock()
+	c.WaitHealthy(t)
 }
 
 // awaitNoBackup lets one that the agent has started end.

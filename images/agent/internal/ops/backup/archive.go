@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"time"
 
 	"pgkeel/agent/internal/host/conf"
@@ -48,6 +49,7 @@ func Push(ctx context.Context, c spec.Config, name string) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() { cancel(awaitObstacle(ctx, c)) }()
+	go keepArchiverAnswering(ctx)
 
 	stored, _ := LoadArchive() // a damaged file must not stop archiving
 	archive := archiveState(stored)
@@ -153,6 +155,13 @@ func awaitObstacle(ctx context.Context, c spec.Config) error {
 		if !pause(ctx, 50*time.Millisecond) {
 			return nil
 		}
+	}
+}
+
+// keepArchiverAnswering lets DROP DATABASE go on while this command waits; see images/library/archiver.c.
+func keepArchiverAnswering(ctx context.Context) {
+	for pause(ctx, 100*time.Millisecond) {
+		_ = syscall.Kill(os.Getppid(), syscall.SIGWINCH) // an archiver that has ended holds nothing up
 	}
 }
 
