@@ -1,5 +1,5 @@
 output "endpoints" {
-  description = "Host and port of read_write, read_only and balanced. The last is null in the three-node topology."
+  description = "Host and port of read_write, read_only, direct and balanced. The last is null in the three-node topology."
   value       = module.pgkeel.endpoints
 }
 

@@ -61,7 +61,7 @@ resource "aws_lb_listener" "endpoint" {
 
   load_balancer_arn = aws_lb.this.arn
   protocol          = "TCP"
-  port              = local.ports[each.key]
+  port              = local.listener_ports[each.key]
   tags              = local.tags
 
   default_action {

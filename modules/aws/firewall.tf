@@ -14,7 +14,9 @@ resource "aws_security_group" "balancer" {
 
 locals {
   ports        = module.cluster.ports
-  client_ports = toset(concat(["read_write", "read_only"], var.topology == "two-replica" ? ["balanced"] : []))
+  client_ports = toset(concat(["read_write", "read_only", "direct"], var.topology == "two-replica" ? ["balanced"] : []))
+  # The balancer takes the clients of direct on PostgreSQL's own port, which on a node is in use.
+  listener_ports = merge(local.ports, { direct = local.ports.postgresql })
 
   # The port of a webhook's URL, or of a bucket's endpoint, is no secret.
   outside_ports = toset(compact(flatten([
@@ -32,7 +34,7 @@ locals {
   # Each opens a way out of one group and into the other.
   inner_paths = merge(
     { "nodes to nodes: ssh" = { from = "nodes", to = "nodes", port = 22 } },
-    { for name in ["postgresql", "agent"] : "nodes to nodes: ${name}" => { from = "nodes", to = "nodes", port = local.ports[name] } },
+    { for name in ["postgresql", "agent", "direct_relay"] : "nodes to nodes: ${name}" => { from = "nodes", to = "nodes", port = local.ports[name] } },
     { "nodes to balancer: read_write" = { from = "nodes", to = "balancer", port = local.ports.read_write } },
     {
       for name in setunion(local.client_ports, ["health"]) :
@@ -44,7 +46,7 @@ locals {
   entrances = merge(
     {
       for pair in setproduct(toset(compact(var.allowed_cidrs)), local.client_ports) :
-      "${pair[0]} to balancer: ${pair[1]}" => { cidr = pair[0], to = "balancer", port = local.ports[pair[1]] }
+      "${pair[0]} to balancer: ${pair[1]}" => { cidr = pair[0], to = "balancer", port = local.listener_ports[pair[1]] }
     },
     { for cidr in toset(compact(var.allowed_cidrs)) : "${cidr} to nodes: read_write" => { cidr = cidr, to = "nodes", port = local.ports.read_write } },
     { for cidr in toset(var.operator_cidrs) : "${cidr} to nodes: ssh" => { cidr = cidr, to = "nodes", port = 22 } },

@@ -4,13 +4,13 @@ output "nodes" {
 }
 
 output "endpoints" {
-  description = "Host and port of read_write, read_only and balanced. The last is null in the three-node topology."
+  description = "Host and port of read_write, read_only, direct and balanced. The last is null in the three-node topology."
   value       = merge({ balanced = null }, local.endpoints)
 }
 
 output "ports" {
-  description = "The nodes' ports by name. health, for a load balancer, exists where the endpoint does not float."
-  value       = local.ports
+  description = "The nodes' ports by name. health and direct, for a load balancer, exist where the endpoint does not float."
+  value       = merge(local.ports, local.direct_ports)
 }
 
 output "ca_certificate" {

@@ -15,9 +15,12 @@ locals {
     var.endpoint.floating ? {} : { health = 7433 },
   )
 
+  # Where a load balancer sends the clients of direct, and where the nodes pass them on to the primary. The agent knows these.
+  direct_ports = merge({ direct_relay = 5434 }, var.endpoint.floating ? {} : { direct = 5433 })
+
   endpoints = {
-    for name in concat(["read_write", "read_only"], var.topology == "two-replica" ? ["balanced"] : []) :
-    name => { host = var.endpoint.host, port = local.ports[name] }
+    for name in concat(["read_write", "read_only", "direct"], var.topology == "two-replica" ? ["balanced"] : []) :
+    name => { host = var.endpoint.host, port = local.ports[name == "direct" ? "postgresql" : name] }
   }
 
   databases = {

@@ -171,6 +171,7 @@ func (a *account) balancers(t *testing.T) []loadBalancer {
 }
 
 type targetGroup struct {
+	Port                                             int
 	TargetGroupArn, HealthCheckPort, HealthCheckPath string
 
 	Addresses []string

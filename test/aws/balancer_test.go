@@ -2,10 +2,12 @@ package aws
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/netip"
+	"os/exec"
 	"strings"
 	"sync"
 	"testing"
@@ -43,6 +45,21 @@ func startBalancer(t *testing.T, name string, group targetGroup) *balancer {
 		})
 	}
 	return b
+}
+
+// translatePort does for this machine's clients what a listener does whose targets have another port.
+func translatePort(t *testing.T, listener int, group targetGroup) {
+	t.Helper()
+	nft := exec.CommandContext(t.Context(), "nft", "--file", "-")
+	nft.Stdin = strings.NewReader(fmt.Sprintf(`table ip listener {
+		chain output {
+			type nat hook output priority -100
+			ip daddr { %s } tcp dport %d dnat to :%d
+		}
+	}
+	`, strings.Join(group.Addresses, ", "), listener, group.Port))
+	output, err := nft.CombinedOutput()
+	require.NoError(t, err, "%s", output)
 }
 
 // check returns the status of a target's answer, or 0 if there is none.

@@ -22,6 +22,7 @@ func (d deployment) userDataFormsACluster(t *testing.T) {
 	d.containers.boot(t, d)
 	published := d.account.balancers(t)[0]
 	balancer := startBalancer(t, published.DNSName, d.account.targetGroups(t, published)[6432])
+	translatePort(t, 5432, d.account.targetGroups(t, published)[5432])
 
 	t.Log("the nodes fetch their configuration unasked, and form a cluster")
 	d.WaitHealthy(t)

@@ -45,6 +45,17 @@ func (d deployment) allIsEncrypted(t *testing.T) {
 	}
 }
 
+// onNodes returns the ports that the balancer's lead to. PostgreSQL has 5432 there.
+func onNodes(ports ...int) (targets []int) {
+	for _, port := range ports {
+		if port == 5432 {
+			port = 5433
+		}
+		targets = append(targets, port)
+	}
+	return targets
+}
+
 func (d deployment) balancerServes(t *testing.T, ports []int) {
 	balancers := d.account.balancers(t)
 	require.Len(t, balancers, 1)
@@ -57,7 +68,8 @@ func (d deployment) balancerServes(t *testing.T, ports []int) {
 	}
 	groups := d.account.targetGroups(t, balancers[0])
 	require.ElementsMatch(t, ports, slices.Collect(maps.Keys(groups)))
-	for _, group := range groups {
+	for port, group := range groups {
+		require.Equal(t, onNodes(port), []int{group.Port})
 		require.ElementsMatch(t, dataNodes, group.Addresses)
 		require.Equal(t, "7433/health", group.HealthCheckPort+group.HealthCheckPath)
 		type answer struct{ Attributes tags }
@@ -73,10 +85,10 @@ func (d deployment) securityGroupsOpenOnly(t *testing.T, ports []int) {
 			want = append(want, fmt.Sprintf("%s tcp %d-%d", rule, port, port))
 		}
 	}
-	allow("nodes from nodes", 22, 5432, 7432)
-	allow("nodes to nodes", 22, 5432, 7432)
-	allow("nodes from balancer", append(ports, 7433)...)
-	allow("balancer to nodes", append(ports, 7433)...)
+	allow("nodes from nodes", 22, 5432, 5434, 7432)
+	allow("nodes to nodes", 22, 5432, 5434, 7432)
+	allow("nodes from balancer", append(onNodes(ports...), 7433)...)
+	allow("balancer to nodes", append(onNodes(ports...), 7433)...)
 	allow("nodes to balancer", 6432)
 	allow("balancer from nodes", 6432)
 	allow("balancer from "+vpcCIDR, ports...)

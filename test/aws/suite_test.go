@@ -43,14 +43,14 @@ func TestThreeNodes(t *testing.T) {
 	t.Parallel()
 	d := prepare(t, "aws-three-node", "eu-west-1", "terraform", false)
 	d.Apply(t, cluster.Vars{"backup": object{"passphrase": passphrase}})
-	d.assertAll(t, threeNodeZones, grantsOn(d.backupRepository(t), true), 6432, 6433)
+	d.assertAll(t, threeNodeZones, grantsOn(d.backupRepository(t), true), 5432, 6432, 6433)
 }
 
 func TestTwoReplicas(t *testing.T) {
 	t.Parallel()
 	d := prepare(t, "aws-two-replica", "us-west-2", "tofu", false)
 	d.Apply(t, cluster.Vars{"backup": object{"passphrase": passphrase}})
-	d.assertAll(t, twoReplicaZones, grantsOn(d.backupRepository(t), true), 6432, 6433, 9999)
+	d.assertAll(t, twoReplicaZones, grantsOn(d.backupRepository(t), true), 5432, 6432, 6433, 9999)
 }
 
 func TestAProtectedClusterAtWork(t *testing.T) {
@@ -63,7 +63,7 @@ func TestAProtectedClusterAtWork(t *testing.T) {
 		grants = grantsOn(d.backupRepository(t), true)
 	}
 
-	d.assertAll(t, threeNodeZones, grants, 6432, 6433)
+	d.assertAll(t, threeNodeZones, grants, 5432, 6432, 6433)
 	t.Run("unsafe changes are refused", d.unsafeChangesAreRefused)
 	t.Run("a volume grows, and a machine is replaced on it", d.aMachineIsReplacedOnItsGrownVolume)
 	t.Run("its user data forms a cluster that fails over", d.userDataFormsACluster)
@@ -117,7 +117,7 @@ func TestThreeNodesBecomeTwoReplicas(t *testing.T) {
 	require.Equal(t, own, d.backupRepository(t))
 
 	grants := append(grantsOn(own, true), grantsOn(source, false)...)
-	d.assertAll(t, twoReplicaZones, grants, 6432, 6433, 9999)
+	d.assertAll(t, twoReplicaZones, grants, 5432, 6432, 6433, 9999)
 }
 
 func (d deployment) assertAll(t *testing.T, zones map[string]int, grants []statement, ports ...int) {

@@ -47,7 +47,7 @@ func (c lab) everyPortRefusesAStranger(t *testing.T) {
 
 	for _, node := range c.Nodes() {
 		step(t, "%s has no other ports than these", node)
-		assert.Equal(t, "22 5432 6432 6433 7432 7434 9999",
+		assert.Equal(t, "22 5432 5434 6432 6433 7432 7434 9999",
 			c.Run(t, node, `ss -Hltun 'not src 127.0.0.0/8' | awk '{ sub(/.*:/, "", $5); print $5 }' | sort -nu | xargs`))
 
 		step(t, "its agent wants a node's certificate, its metrics want TLS and change nothing, and its SSH wants a key")

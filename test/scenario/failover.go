@@ -4,10 +4,12 @@ package scenario
 import (
 	"fmt"
 	"maps"
+	"net"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
 	"pgkeel/test/cluster"
@@ -41,6 +43,8 @@ func LosePrimary(t *testing.T, c *cluster.Cluster, justBefore func(primary strin
 	roles[old] = "standby - failed"
 	repmgrShows(t, c, successor, roles)
 
+	directLeadsTo(t, c, successor)
+
 	t.Log("Terraform sees nothing to change")
 	c.RequireEmptyPlan(t)
 
@@ -59,6 +63,24 @@ func LosePrimary(t *testing.T, c *cluster.Cluster, justBefore func(primary strin
 	rows.AwaitWrites(t)
 	rows.RequireIntact(t)
 	t.Log(rows.Report())
+}
+
+func directLeadsTo(t *testing.T, c *cluster.Cluster, primary string) {
+	t.Helper()
+	cluster.Eventually(t, "direct leads to "+primary+", which sees the client's own address", func() error {
+		conn, err := pgx.Connect(t.Context(), c.URI(t, "app", "direct")+"&connect_timeout=30")
+		if err != nil {
+			return err
+		}
+		defer conn.Close(t.Context())
+		own, _, _ := net.SplitHostPort(conn.PgConn().Conn().LocalAddr().String()) // a TCP address has both
+		var seen string
+		err = conn.QueryRow(t.Context(), "SELECT current_setting('cluster_name') || ' ' || host(inet_client_addr())").Scan(&seen)
+		if err == nil && seen != primary+" "+own {
+			err = fmt.Errorf("it is %s", seen)
+		}
+		return err
+	})
 }
 
 // waitWhole waits until the sync set holds every node but the primary and the witness.

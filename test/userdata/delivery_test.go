@@ -129,7 +129,7 @@ func TestWhatReachesTheNodes(t *testing.T) {
 	}
 
 	t.Run("URIs decode to the awkward text", func(t *testing.T) {
-		for way, port := range map[string]string{"read_write": "6432", "read_only": "6433", "balanced": "9999"} {
+		for way, port := range map[string]string{"read_write": "6432", "read_only": "6433", "direct": "5432", "balanced": "9999"} {
 			uri, err := url.Parse(out.ConnectionURIs.Value[awkwardDatabase][way])
 			require.NoError(t, err)
 			password, _ := uri.User.Password()

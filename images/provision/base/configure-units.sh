@@ -3,7 +3,7 @@ set -euo pipefail
 
 run_by_the_agent=(
   postgresql.service postgresql@.service repmgrd.service pgbouncer.service pgpool2.service pgbackrest.service
-  keepalived.service prometheus-{node,postgres,pgbouncer,pgbackrest}-exporter.service
+  haproxy.service keepalived.service prometheus-{node,postgres,pgbouncer,pgbackrest}-exporter.service
 )
 reach_the_network=(apt-daily.timer apt-daily-upgrade.timer systemd-timesyncd.service)
 needless=(

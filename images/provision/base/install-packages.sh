@@ -3,7 +3,7 @@ set -euo pipefail
 
 packages=(
   "postgresql-$POSTGRESQL_MAJOR" "postgresql-$POSTGRESQL_MAJOR-repmgr"
-  pgbouncer pgpool2 pgbackrest keepalived pgreplay redis-tools
+  pgbouncer pgpool2 haproxy pgbackrest keepalived pgreplay redis-tools
   prometheus-node-exporter prometheus-postgres-exporter
   prometheus-pgbouncer-exporter prometheus-pgbackrest-exporter
   systemd systemd-sysv systemd-resolved libnss-myhostname libpam-systemd dbus polkitd sudo

@@ -43,6 +43,7 @@ var commands = []command{
 	{"mend", "HOW", "have this node's agent repair it (repair runs this)", repairNode},
 	{"copy-primary", "", "do the copying of a clone (systemd runs this)", copyPrimary},
 	{"post-mortem", "", "keep the file that a standby has died of (systemd runs this)", postMortem},
+	{"haproxy-config", "", "print HAProxy's configuration (systemd runs this)", haproxyConfig},
 	{"keepalived-config", "FILE", "write keepalived's configuration (systemd runs this)", keepalivedConfig},
 	{"pgbackrest-push", "FILE", "archive a file of WAL (PostgreSQL runs this)", pushWAL},
 	{"repmgr-hook", "HOOK", "answer repmgr (repmgr runs this)", repmgrHook},

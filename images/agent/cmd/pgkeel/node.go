@@ -3,11 +3,13 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
 
 	"pgkeel/agent/internal/daemon"
 	"pgkeel/agent/internal/host/conf"
 	"pgkeel/agent/internal/host/specfile"
+	"pgkeel/agent/internal/service/haproxy"
 	"pgkeel/agent/internal/service/keepalived"
 )
 
@@ -22,6 +24,17 @@ func runAgent(ctx context.Context, args []string) error {
 	// The agent only waits and asks. With more threads, each of its wake-ups sets others spinning.
 	runtime.GOMAXPROCS(1)
 	return daemon.Run(ctx, config)
+}
+
+func haproxyConfig(_ context.Context, args []string) error {
+	if err := parse(args, 0, nil); err != nil {
+		return err
+	}
+	config, err := specfile.Load()
+	if err == nil {
+		fmt.Print(haproxy.Config(config))
+	}
+	return err
 }
 
 func keepalivedConfig(_ context.Context, args []string) error {

@@ -11,6 +11,7 @@ import (
 	"pgkeel/agent/internal/ha/loop"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/observe/problems"
+	"pgkeel/agent/internal/service/haproxy"
 	"pgkeel/agent/internal/service/keepalived"
 	"pgkeel/agent/internal/service/pgbouncer"
 	"pgkeel/agent/internal/service/pgpool"
@@ -50,9 +51,10 @@ func (r *Router) Route(ctx context.Context) {
 	floating := !r.config.Endpoint.Floating
 	r.followRoutes(ctx, work, func(routes decide.Routes) error {
 		idle, err := readWrite.Follow(ctx, pgbouncer.Route{Backends: []string{routes.Primary}, Hold: routes.Hold})
+		directErr := haproxy.Follow(ctx, r.config, routes.Primary, routes.Hold)
 		r.loop.SetPoolerIdle(idle)
 		_, readErr := readOnly.Follow(ctx, readRoute(routes))
-		if err = errors.Join(err, readErr); err == nil && (routes.Hold || r.reachesPrimary()) {
+		if err = errors.Join(err, directErr, readErr); err == nil && (routes.Hold || r.reachesPrimary()) {
 			worked = time.Now()
 		}
 

@@ -7,6 +7,7 @@ import (
 
 	"pgkeel/agent/internal/host/systemd"
 	"pgkeel/agent/internal/observe/metrics"
+	"pgkeel/agent/internal/service/haproxy"
 	"pgkeel/agent/internal/service/keepalived"
 	"pgkeel/agent/internal/service/pgbouncer"
 	"pgkeel/agent/internal/service/pgpool"
@@ -31,7 +32,7 @@ func daemons() []daemon {
 	}
 	all := []daemon{
 		own(pgbouncer.Daemon("read_write"), inClientsWay), own(pgbouncer.Daemon("read_only"), inClientsWay),
-		own(keepalived.Daemon, inClientsWay), own(repmgr.Daemon, beside),
+		own(haproxy.Daemon, inClientsWay), own(keepalived.Daemon, inClientsWay), own(repmgr.Daemon, beside),
 		// The routing starts it, once it has written which backends to attach.
 		{pgpool.Daemon, inClientsWay, never, pgpool.Daemon.Stop},
 	}
