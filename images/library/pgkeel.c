@@ -58,4 +58,5 @@ void _PG_init(void)
 	guard_commit_wait();
 	guard_subscriptions();
 	keep_archiver_answering();
+	limit_connections();
 }

@@ -20,7 +20,7 @@ func measureThroughput(t *testing.T, fresh *report.Results) {
 		s.rate(t, section.Pgbench)
 	}
 	direct := pgkeel
-	direct.uri = pgkeel.machines.DirectURI(t, pgkeel.WaitHealthy(t).Primary)
+	direct.uri = pgkeel.machines.NodeURI(t, pgkeel.WaitHealthy(t).Primary)
 
 	subjects := map[report.Path]subject{report.ReadWrite: pgkeel, report.PatroniStack: peer, report.Direct: direct}
 	fresh.Throughput = section

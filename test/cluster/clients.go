@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"context"
+	"net"
 	"net/url"
 	"strings"
 	"testing"
@@ -27,8 +29,17 @@ func (c *Cluster) HoldsAddress(t *testing.T, node string) bool {
 	return strings.Contains(c.Run(t, node, "ip -brief address"), " "+c.EndpointHost(t)+"/")
 }
 
-// DirectURI leads to the database app on a node's own PostgreSQL, past the poolers.
-func (c *Cluster) DirectURI(t *testing.T, node string) string {
+// Tunnel returns a way to dial from a node's own address, as its poolers do. It lasts until the test ends.
+func (c *Cluster) Tunnel(t *testing.T, node string) func(ctx context.Context, network, address string) (net.Conn, error) {
+	t.Helper()
+	client, err := c.Login().dial(node)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = client.Close() }) // a fault may have closed it
+	return client.DialContext
+}
+
+// NodeURI leads to the database app on a node's own PostgreSQL, past the poolers.
+func (c *Cluster) NodeURI(t *testing.T, node string) string {
 	t.Helper()
 	uri := c.endpoint(t)
 	uri.Host = c.Address(node) + ":5432"

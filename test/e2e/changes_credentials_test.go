@@ -64,7 +64,7 @@ func (c lab) passwordsRotate(t *testing.T) {
 // served returns the certificates that the poolers and the primary's PostgreSQL present.
 func (c lab) served(t *testing.T) (leaves []*x509.Certificate) {
 	t.Helper()
-	for _, uri := range []string{c.URI(t, "app", "read_write"), c.URI(t, "app", "read_only"), c.DirectURI(t, c.Status(t).Primary)} {
+	for _, uri := range []string{c.URI(t, "app", "read_write"), c.URI(t, "app", "read_only"), c.NodeURI(t, c.Status(t).Primary)} {
 		conn, err := pgx.Connect(t.Context(), uri)
 		require.NoError(t, err)
 		leaves = append(leaves, conn.PgConn().Conn().(*tls.Conn).ConnectionState().PeerCertificates[0])

@@ -111,7 +111,7 @@ func (c lab) nothingEndsTheWait(t *testing.T) {
 	c.inApp(t, "CREATE TABLE waits (name text)",
 		"CREATE PROCEDURE commit_and_sleep(name text) LANGUAGE plpgsql AS $$BEGIN INSERT INTO waits VALUES (name); COMMIT; PERFORM pg_sleep(3600); END$$")
 	before := c.WaitHealthy(t)
-	primary, direct := before.Primary, c.DirectURI(t, before.Primary)
+	primary, direct := before.Primary, c.NodeURI(t, before.Primary)
 	for _, i := range interruptions {
 		if i.prepared {
 			said, err := withPsql(t, direct, i.fill("BEGIN", "$row", "PREPARE TRANSACTION $gid")...).awaitEnd(t)
@@ -169,14 +169,14 @@ func (c lab) nothingEndsTheWait(t *testing.T) {
 // waitingInsert leaves psql with a commit that waits for the standby.
 func (c lab) waitingInsert(t *testing.T, primary, table string) (psql *committer, pid string) {
 	t.Helper()
-	psql = withPsql(t, c.DirectURI(t, primary)+"&tcp_user_timeout=5000&keepalives_idle=2&keepalives_interval=1&application_name="+table, "INSERT INTO "+table+" DEFAULT VALUES")
+	psql = withPsql(t, c.NodeURI(t, primary)+"&tcp_user_timeout=5000&keepalives_idle=2&keepalives_interval=1&application_name="+table, "INSERT INTO "+table+" DEFAULT VALUES")
 	return psql, c.awaitCommitting(t, primary, table)
 }
 
 // keepTemporaryTable opens a session that has to commit once more when it ends.
 func (c lab) keepTemporaryTable(t *testing.T, primary string) {
 	t.Helper()
-	withPsql(t, c.DirectURI(t, primary)+"&application_name=temporary", "CREATE TEMPORARY TABLE kept ()", "SELECT pg_sleep(3600)")
+	withPsql(t, c.NodeURI(t, primary)+"&application_name=temporary", "CREATE TEMPORARY TABLE kept ()", "SELECT pg_sleep(3600)")
 	c.awaitAnswer(t, primary, "SELECT wait_event FROM pg_stat_activity WHERE application_name = 'temporary'", "PgSleep")
 }
 
@@ -214,7 +214,7 @@ func (c lab) aFastShutdownEndsTheWait(t *testing.T) {
 	c.keepTemporaryTable(t, primary)
 	release := c.holdCommits(t, before)
 	psql, _ := c.waitingInsert(t, primary, "stopped")
-	reader := withPsql(t, c.DirectURI(t, primary)+"&application_name=reader",
+	reader := withPsql(t, c.NodeURI(t, primary)+"&application_name=reader",
 		"DO $$BEGIN WHILE NOT EXISTS (SELECT FROM stopped) LOOP END LOOP; RAISE NOTICE 'the row shows'; END$$")
 	c.awaitAnswer(t, primary, "SELECT state FROM pg_stat_activity WHERE application_name = 'reader'", "active")
 

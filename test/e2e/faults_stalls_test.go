@@ -87,7 +87,7 @@ func (c lab) blockReplay(t *testing.T, before cluster.Status) (ended func() erro
 	c.inApp(t, "DROP TABLE IF EXISTS locked", "CREATE TABLE locked AS SELECT 1 n")
 	c.awaitTrue(t, standby, "pg_last_wal_replay_lsn() >= '"+c.SQL(t, before.Primary, "SELECT pg_current_wal_flush_lsn()")+"'")
 
-	conn, err := pgx.Connect(t.Context(), c.DirectURI(t, standby))
+	conn, err := pgx.Connect(t.Context(), c.NodeURI(t, standby))
 	require.NoError(t, err)
 	t.Cleanup(func() { _, _ = c.SSH(standby, "sudo -iu postgres psql -X", endSleep) })
 	// The query is sent, and its answer is left to come.

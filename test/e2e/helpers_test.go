@@ -47,7 +47,7 @@ func (c lab) write(t *testing.T) *ledger.Ledger {
 	t.Helper()
 	direct := map[string]string{}
 	for _, node := range c.dataNodes() {
-		direct[node] = c.DirectURI(t, node)
+		direct[node] = c.NodeURI(t, node)
 	}
 	return ledger.Start(t, c.URI(t, "app", "read_write")).AlsoStraightTo(t, direct)
 }

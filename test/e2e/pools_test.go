@@ -76,7 +76,7 @@ func (c lab) thePoolsShareTheConnections(t *testing.T) {
 	peak := 0
 	for range 10 {
 		peak = max(peak, c.sessionsOfApp(t, before.Primary))
-		assert.Equal(t, "1", query(t, c.DirectURI(t, before.Primary), "SELECT '1' FROM pg_sleep(0.3)"))
+		assert.Equal(t, "1", query(t, c.NodeURI(t, before.Primary), "SELECT '1' FROM pg_sleep(0.3)"))
 	}
 	assert.Equal(t, "1", query(t, c.URI(t, fmt.Sprint("tenant", databases), "read_write"), "SELECT '1'"))
 	stop()
@@ -128,14 +128,24 @@ func (c lab) clientsThatWaitAreToldOf(t *testing.T) {
 	assert.False(t, alerts(c.WaitHealthy(t), "clients_waiting"))
 }
 
+// pastTheDirectLimit leads to a node's server from another node, so that its connections can take all that the server has.
+func (c lab) pastTheDirectLimit(t *testing.T, node string) *pgx.ConnConfig {
+	t.Helper()
+	config, err := pgx.ParseConfig(c.NodeURI(t, node))
+	require.NoError(t, err)
+	config.DialFunc = c.Tunnel(t, "witness")
+	return config
+}
+
 func (c lab) aFullServerLetsTheClusterIn(t *testing.T) {
 	before := c.WaitHealthy(t)
 	ctx, leave := context.WithCancel(t.Context())
 	defer leave()
 	var held []*pgx.Conn
+	config := c.pastTheDirectLimit(t, before.Primary)
 	fill := func() error {
 		for {
-			conn, err := pgx.Connect(ctx, c.DirectURI(t, before.Primary))
+			conn, err := pgx.ConnectConfig(ctx, config)
 			if err != nil {
 				return err
 			}

@@ -20,7 +20,7 @@ func (c lab) atEveryPort(t *testing.T, check func(t *testing.T, config *pgx.Conn
 	t.Helper()
 	for _, node := range c.Nodes() {
 		for _, port := range []string{"5432", "6432", "6433", "9999"} {
-			config, err := pgx.ParseConfig(strings.Replace(c.DirectURI(t, node), ":5432/", ":"+port+"/", 1))
+			config, err := pgx.ParseConfig(strings.Replace(c.NodeURI(t, node), ":5432/", ":"+port+"/", 1))
 			require.NoError(t, err)
 			t.Run(node+" "+port, func(t *testing.T) { check(t, config, node != "witness" || port != "5432") })
 		}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -55,12 +54,10 @@ func (c lab) exhaustedConnectionsAreBorne(t *testing.T) {
 				_ = conn.Close(context.WithoutCancel(t.Context())) // nothing is lost with it
 			}
 		})
-		for {
-			conn, err := pgx.Connect(t.Context(), c.DirectURI(t, primary))
+		for config := c.pastTheDirectLimit(t, primary); ; {
+			conn, err := pgx.ConnectConfig(t.Context(), config)
 			if err != nil {
-				var refusal *pgconn.PgError
-				require.ErrorAs(t, err, &refusal)
-				require.Equal(t, "53300", refusal.Code, "it is not too_many_connections: %v", err)
+				require.ErrorContains(t, err, "connection slots are reserved")
 				return closeAll
 			}
 			open = append(open, conn)

@@ -87,7 +87,7 @@ func (c lab) aFailingProvisioningDelaysNoEviction(t *testing.T) {
 	before := c.WaitHealthy(t)
 	var sessions []*pgx.Conn
 	for _, node := range c.dataNodes() {
-		config, err := pgx.ParseConfig(c.DirectURI(t, node))
+		config, err := pgx.ParseConfig(c.NodeURI(t, node))
 		require.NoError(t, err)
 		config.User, config.Password = "guest", "g"
 		conn, err := pgx.ConnectConfig(t.Context(), config)
@@ -95,7 +95,7 @@ func (c lab) aFailingProvisioningDelaysNoEviction(t *testing.T) {
 		defer conn.Close(t.Context())
 		sessions = append(sessions, conn)
 	}
-	staying := connectFor(t, c.DirectURI(t, before.Primary))
+	staying := connectFor(t, c.NodeURI(t, before.Primary))
 
 	step(t, "one apply removes a role, and asks for an extension that does not exist")
 	c.refusedChange(t, cluster.Vars{

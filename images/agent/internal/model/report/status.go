@@ -25,7 +25,9 @@ type NodeStatus struct {
 	Alerts []alert.Alert `json:"alerts,omitempty"`
 	// Pools counts this node's pools that are in use, by the server that they lead to.
 	Pools map[string]int `json:"pools,omitempty"`
-	Slots []Slot         `json:"slots,omitempty"`
+	// Direct counts the sessions on this node's server that use no pooler.
+	Direct int    `json:"direct,omitempty"`
+	Slots  []Slot `json:"slots,omitempty"`
 }
 
 // NodeStatuses are those of the nodes that answer, by name.

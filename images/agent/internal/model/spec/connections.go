@@ -9,6 +9,8 @@ const (
 	SuperuserConnections = 10
 	// ownConnections is about how many the cluster itself holds on a primary.
 	ownConnections = 20
+	// DefaultMaxWALSenders must not grow: during a roll, a standby of an older release would wait for its primary to lower it.
+	DefaultMaxWALSenders = 10
 	// leastPool keeps a pool usable however many databases are declared.
 	leastPool = 4
 )
@@ -28,9 +30,21 @@ func (s Spec) ReservedConnections() int {
 	return max(min(s.MaxConnections()/12, 16), 5, s.number("reserved_connections", 0))
 }
 
-// pooledConnections is what all poolers together may hold on one server. A tenth is left to clients that use none.
-func (s Spec) pooledConnections() int {
-	return max((s.MaxConnections()-SuperuserConnections-s.ReservedConnections()-ownConnections)*9/10, leastPool)
+func (s Spec) clientConnections() int {
+	return s.MaxConnections() - SuperuserConnections - s.ReservedConnections() - ownConnections
+}
+
+// pooledConnections is what all poolers together may hold on one server. A tenth is always left to clients that use none.
+func (s Spec) pooledConnections() int { return max(s.clientConnections()*9/10, leastPool) }
+
+// DirectConnections limits the clients that use no pooler, to half of what pgpool leaves.
+func (s Spec) DirectConnections() int {
+	return max((s.clientConnections()-s.BalancedSessions()*s.balancers())/2, 2)
+}
+
+// Consumers limits the connections for logical replication. A standby needs two of its own while it is cloned.
+func (s Spec) Consumers() int {
+	return s.number("max_wal_senders", DefaultMaxWALSenders) - 2*(len(s.DataNodes())-1)
 }
 
 // balancers counts the nodes whose pgpool gets clients at one time.
@@ -51,8 +65,9 @@ func (s Spec) BalancedSessions() int {
 
 // PoolSize is the limit of each pgbouncer pool while that many are in use on its server, from all nodes.
 // A share for each declared database is set aside beforehand, since a pool can fill before it is counted.
-func (s Spec) PoolSize(inUse int) int {
-	budget := s.pooledConnections() - s.BalancedSessions()*s.balancers()
+// The pools make room as the direct connections pass their tenth.
+func (s Spec) PoolSize(inUse, direct int) int {
+	budget := min(s.pooledConnections(), max(s.clientConnections()-direct-s.clientConnections()/20, leastPool)) - s.BalancedSessions()*s.balancers()
 	beforehand := max(budget/max(len(s.Databases), 1), leastPool)
 	return max(min(s.Pooling.PoolSize, beforehand, budget/max(inUse, 1)), 1)
 }

@@ -48,7 +48,7 @@ func (s *Sizer) Resize(ctx context.Context, statuses report.NodeStatuses) (seen 
 				total += peer.Pools[usage.Backend]
 			}
 		}
-		seen[i].PoolSize = s.config.PoolSize(total)
+		seen[i].PoolSize = s.config.PoolSize(total, statuses[usage.Backend].Direct)
 		err = errors.Join(err, answering[i].Resize(ctx, usage, seen[i].PoolSize))
 	}
 	return seen, err

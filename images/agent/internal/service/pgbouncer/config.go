@@ -71,7 +71,7 @@ log_disconnections = 0
 log_stats = 0
 `,
 		loginDatabase, server, session.Database, clients,
-		p.port, paths.Sockets, spec.MonitorRole, c.PoolSize(0), serverLifetime, idleTimeout, c.Pooling.MaxClients,
+		p.port, paths.Sockets, spec.MonitorRole, c.PoolSize(0, 0), serverLifetime, idleTimeout, c.Pooling.MaxClients,
 		stem+".hba", stem+".users", spec.PoolerRole, loginDatabase,
 		paths.Certificate, paths.Key, paths.CA, paths.CA,
 		timing.DeadConnection().Seconds())

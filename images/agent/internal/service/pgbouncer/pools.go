@@ -79,7 +79,7 @@ func sum(row map[string]string, columns ...string) (total int) {
 func (p *Pooler) Resize(ctx context.Context, usage Usage, size int) error {
 	if usage.PoolSize != size && usage.PoolSize != 0 {
 		idle := idleTimeout
-		if size < p.config.PoolSize(0) {
+		if size < p.config.PoolSize(0, 0) {
 			idle = crowdedIdleTimeout // a pool that nobody uses gives its share back
 		}
 		for _, setting := range []string{fmt.Sprint("server_idle_timeout = ", idle), fmt.Sprint("default_pool_size = ", size)} {

@@ -31,6 +31,8 @@ func settings(c spec.Config, state report.State) conf.Settings {
 		if isolation := "default_transaction_isolation"; !state.WasPrimary && strings.EqualFold(c.Settings[isolation], "serializable") {
 			all[isolation] = "repeatable read" // a standby would fail every query
 		}
+		all["pgkeel.node_addresses"] = strings.ReplaceAll(strings.Join(c.NodeNetworks(), ","), "/32", "")
+		all["pgkeel.max_direct_connections"], all["pgkeel.max_consumers"] = c.DirectConnections(), c.Consumers()
 		for library := range strings.SplitSeq(c.Settings["shared_preload_libraries"], ",") {
 			if library = strings.TrimSpace(library); library != "" && !slices.Contains(libraries, library) {
 				libraries = append(libraries, library)

@@ -12,6 +12,8 @@ import (
 type Connections struct {
 	// Free is how many more clients can log in.
 	Free, Max int
+	// Direct counts those that use no pooler.
+	Direct int
 	// Role holds the most, Held, in Database.
 	Role, Database string
 	Held           int
@@ -22,9 +24,10 @@ func ReadConnections(ctx context.Context, conn *pgx.Conn) (c Connections, err er
 	err = conn.QueryRow(ctx, `
 		SELECT current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int
 				- current_setting('reserved_connections')::int - sum(count(*)) OVER ()::int,
-			current_setting('max_connections')::int, coalesce(usename, ''), coalesce(datname, ''), count(*)
+			current_setting('max_connections')::int, coalesce(usename, ''), coalesce(datname, ''), count(*),
+			sum(count(*) FILTER (WHERE host(client_addr) <> ALL (string_to_array(current_setting('pgkeel.node_addresses'), ',')))) OVER ()::int
 		FROM pg_stat_activity WHERE backend_type = 'client backend'
-		GROUP BY usename, datname ORDER BY count(*) DESC, usename, datname LIMIT 1`).Scan(&c.Free, &c.Max, &c.Role, &c.Database, &c.Held)
+		GROUP BY usename, datname ORDER BY count(*) DESC, usename, datname LIMIT 1`).Scan(&c.Free, &c.Max, &c.Role, &c.Database, &c.Held, &c.Direct)
 	return c, err
 }
 
