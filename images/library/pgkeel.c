@@ -59,4 +59,5 @@ void _PG_init(void)
 	guard_subscriptions();
 	keep_archiver_answering();
 	limit_connections();
+	notice_migrations();
 }

@@ -19,7 +19,7 @@ func (r *Router) ProbePrimary(ctx context.Context) {
 	for _, name := range r.config.DataNodes() {
 		sessions[name] = session.Node(r.config, name).Keep(r.config.Timing().Request())
 	}
-	for ; ctx.Err() == nil; time.Sleep(2 * r.config.Timing().Poll) {
+	for lastMigration := ""; ctx.Err() == nil; time.Sleep(2 * r.config.Timing().Poll) {
 		latest := r.loop.Latest()
 		if latest == nil {
 			continue
@@ -29,7 +29,14 @@ func (r *Router) ProbePrimary(ctx context.Context) {
 			continue
 		}
 		// While new passwords go round, the poolers live on the connections that they have.
-		err := primary.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error { return conn.Ping(ctx) })
+		var migration string
+		err := primary.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+			return conn.QueryRow(ctx, `SELECT coalesce(current_setting('pgkeel.last_migration', true), '0')`).Scan(&migration)
+		})
+		if err == nil && migration != "0" && migration != lastMigration && len(r.migrated) == 0 {
+			lastMigration = migration
+			r.migrated <- struct{}{}
+		}
 		if err == nil || isWrongPassword(err) && r.reachesPrimary() && time.Since(began) < rotationTime {
 			r.reached.Store(new(time.Now()))
 		}

@@ -27,12 +27,13 @@ type Router struct {
 	// healthyUntil is how long the last agent's claim to the endpoint stands in for this one's.
 	healthyUntil time.Time
 	// reached is when the primary's PostgreSQL last answered this node.
-	reached atomic.Pointer[time.Time]
+	reached  atomic.Pointer[time.Time]
+	migrated chan struct{}
 }
 
-// New returns a router that does nothing until Route, Balance and ProbePrimary run.
+// New returns a router that does nothing until its loops run.
 func New(c spec.Config, views *loop.Loop, tracker *problems.Tracker) *Router {
-	r := &Router{config: c, loop: views, problems: tracker}
+	r := &Router{config: c, loop: views, problems: tracker, migrated: make(chan struct{}, 1)}
 	// A restart of the agent is no reason to move the address, however long a busy node takes to reload its poolers.
 	if keepalived.WasHealthy() {
 		r.healthyUntil = time.Now().Add(2 * c.Timing().DeadConnection())

@@ -2,6 +2,7 @@ package pgbouncer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -101,6 +102,27 @@ func (p *Pooler) Resize(ctx context.Context, usage Usage, size int) error {
 	}
 	_, err := p.command(ctx, fmt.Sprint("SET server_lifetime = ", lifetime))
 	p.shedding = shed || err != nil
+	return err
+}
+
+// ErrLoggingIn says that Renew is to be tried again: it would end a login, and fail the clients that wait for it.
+var ErrLoggingIn = errors.New("a session is logging in")
+
+// Renew replaces the clients' sessions as they come free.
+func (p *Pooler) Renew(ctx context.Context) error {
+	pools, err := p.command(ctx, "SHOW POOLS")
+	databases := map[string]bool{}
+	for _, pool := range pools {
+		if database := pool["database"]; database != "pgbouncer" && database != loginDatabase {
+			if databases[database] = true; sum(pool, "sv_login") > 0 {
+				return ErrLoggingIn
+			}
+		}
+	}
+	for database := range databases {
+		_, failure := p.command(ctx, "RECONNECT "+quote(database))
+		err = errors.Join(err, failure)
+	}
 	return err
 }
 

@@ -39,14 +39,15 @@ func fixed(c spec.Config) conf.Settings {
 		"log_line_prefix":         "[%p] ",
 		"log_min_messages":        "fatal",
 
-		"num_init_children":    c.BalancedSessions(),
-		"max_pool":             1,
-		"connection_life_time": 60,
-		// This cache holds only catalog lookups. At its default size, clearing it slows every start.
-		"memqcache_total_size":    "8MB",
-		"memqcache_max_num_cache": 10000,
-		"load_balance_mode":       "on",
-		"allow_sql_comments":      "on",
+		"num_init_children": c.BalancedSessions(),
+		"max_pool":          1,
+		// pgpool routes by what it has cached of tables and functions, and nothing tells it of a migration.
+		// So each client gets a process with an empty cache, whose entries last a second.
+		"child_max_connections":  1,
+		"enable_shared_relcache": "off",
+		"relcache_expire":        1,
+		"load_balance_mode":      "on",
+		"allow_sql_comments":     "on",
 		// A session that has written reads from the primary from then on.
 		"disable_load_balance_on_write": "always",
 		"connect_timeout":               c.Timing().Request().Milliseconds(),
