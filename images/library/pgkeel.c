@@ -60,4 +60,7 @@ void _PG_init(void)
 	keep_archiver_answering();
 	limit_connections();
 	notice_migrations();
+	carry_settings();
+	clear_leftovers();
+	refuse_session_state();
 }

@@ -20,11 +20,7 @@ func (p *Pooler) files(backend string) conf.Files {
 	c, timing := p.config, p.config.Timing()
 	stem := paths.Run + "/pgbouncer-" + p.name
 	server := fmt.Sprintf("host=%s port=%d", c.Nodes[backend].Address, c.Ports.PostgreSQL)
-	clients := server
-	if p.readOnly {
-		// The primary stands in when no standby is left, and must not take writes by this way.
-		clients += " connect_query='SET default_transaction_read_only = on'"
-	}
+	clients := server + " " + connectQuery(p.readOnly)
 
 	ini := conf.Header + fmt.Sprintf(`[databases]
 %s = %s dbname=%s pool_size=2
@@ -42,7 +38,7 @@ default_pool_size = %d
 server_lifetime = %d
 server_idle_timeout = %d
 max_client_conn = %d
-ignore_startup_parameters = extra_float_digits
+track_extra_parameters = %s
 
 auth_type = hba
 auth_hba_file = %s
@@ -71,7 +67,7 @@ log_disconnections = 0
 log_stats = 0
 `,
 		loginDatabase, server, session.Database, clients,
-		p.port, paths.Sockets, spec.MonitorRole, c.PoolSize(0, 0), serverLifetime, idleTimeout, c.Pooling.MaxClients,
+		p.port, paths.Sockets, spec.MonitorRole, c.PoolSize(0, 0), serverLifetime, idleTimeout, c.Pooling.MaxClients, trackedParameters(),
 		stem+".hba", stem+".users", spec.PoolerRole, loginDatabase,
 		paths.Certificate, paths.Key, paths.CA, paths.CA,
 		timing.DeadConnection().Seconds())

@@ -32,6 +32,7 @@ func settings(c spec.Config, state report.State) conf.Settings {
 			all[isolation] = "repeatable read" // a standby would fail every query
 		}
 		all["pgkeel.node_addresses"] = strings.ReplaceAll(strings.Join(c.NodeNetworks(), ","), "/32", "")
+		all["pgkeel.login_parameters"] = strings.Join(spec.LoginParameters, ",")
 		all["pgkeel.max_direct_connections"], all["pgkeel.max_consumers"] = c.DirectConnections(), c.Consumers()
 		for library := range strings.SplitSeq(c.Settings["shared_preload_libraries"], ",") {
 			if library = strings.TrimSpace(library); library != "" && !slices.Contains(libraries, library) {
