@@ -60,6 +60,8 @@ void _PG_init(void)
 	keep_archiver_answering();
 	limit_connections();
 	notice_migrations();
+	renew_prepared_statements();
+	watch_parameters();
 	carry_settings();
 	clear_leftovers();
 	refuse_session_state();
