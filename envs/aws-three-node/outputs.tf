@@ -24,6 +24,12 @@ output "password_secrets" {
   value       = module.pgkeel.password_secrets
 }
 
+output "role_passwords" {
+  description = "By login role, the ARN of the secret that holds its password, as in password_secrets."
+  value       = module.pgkeel.role_passwords
+  sensitive   = true
+}
+
 output "ssh" {
   description = "User and known_hosts with which an operator reaches the nodes. private_key is null: the secret private_key_secret holds it."
   value       = module.pgkeel.ssh

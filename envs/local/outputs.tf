@@ -19,6 +19,12 @@ output "connection_uris" {
   sensitive   = true
 }
 
+output "role_passwords" {
+  description = "By login role, its password."
+  value       = module.pgkeel.role_passwords
+  sensitive   = true
+}
+
 output "ssh" {
   description = "User, private key and known_hosts with which an operator reaches the nodes."
   value       = module.pgkeel.ssh

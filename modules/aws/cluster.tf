@@ -89,3 +89,10 @@ locals {
   tags      = merge(var.tags, { Name = "pgkeel-${var.name}", "pgkeel:cluster" = var.name })
   node_tags = { for name in local.nodes : name => merge(local.tags, { Name = "pgkeel-${var.name}-${name}", "pgkeel:node" = name }) }
 }
+
+check "the_inputs_are_wise" {
+  assert {
+    condition     = length(module.cluster.warnings) == 0
+    error_message = join("\n", module.cluster.warnings)
+  }
+}

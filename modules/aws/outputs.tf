@@ -23,7 +23,13 @@ output "connection_uris" {
 
 output "password_secrets" {
   description = "By login role, the ARN of the secret whose text is its password."
-  value       = { for name, secret in aws_secretsmanager_secret_version.password : name => secret.secret_id }
+  value       = local.password_secrets
+}
+
+output "role_passwords" {
+  description = "By login role, the ARN of the secret that holds its password, as in password_secrets."
+  value       = local.password_secrets
+  sensitive   = true
 }
 
 output "ssh" {

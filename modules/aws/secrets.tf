@@ -20,6 +20,7 @@ resource "aws_secretsmanager_secret" "password" {
 }
 
 locals {
+  password_secrets  = { for name, secret in aws_secretsmanager_secret_version.password : name => secret.secret_id }
   given_passwords   = { for name in module.cluster.login_roles : name => var.roles[name].password }
   password_versions = { for name in module.cluster.login_roles : name => coalesce(var.roles[name].password_version, 1) }
 }

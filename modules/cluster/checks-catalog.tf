@@ -22,8 +22,10 @@ locals {
 
   database_problems = flatten([
     length(local.databases) > 200 ? ["databases has ${length(local.databases)} entries. Declare at most 200."] : [],
+    length([for database in local.databases : 1 if contains(database.extensions, "pg_cron")]) > 1 ? ["databases: pg_cron can be in one database only. From there, cron.schedule_in_database reaches the others."] : [],
     [for name, database in local.databases : formatlist("databases[%q].%s", name, flatten([
       can(local.roles[database.owner]) ? [] : ["owner: ${jsonencode(database.owner)} is not in roles. Declare it there, or name a role that is; letter case counts."],
+      database.locale == null || can(regex("^[A-Za-z]{1,5}([_-][A-Za-z0-9]{2,8}){0,3}(\\.(?i:utf-?8))?$", database.locale)) ? [] : ["locale: ${jsonencode(database.locale)} is no locale in UTF-8. Give one such as \"en_US.UTF-8\" or \"de-DE\"."],
       length(database.extensions) > 100 ? ["extensions has ${length(database.extensions)} entries. List at most 100."] : [],
       [for extension in database.extensions :
         "extensions: ${jsonencode(extension)} is no extension name. Give one name in each entry, such as \"pg_trgm\" or \"uuid-ossp\"."

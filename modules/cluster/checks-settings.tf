@@ -14,6 +14,7 @@ locals {
     "wal_log_hints"                                                                   = "an old primary needs it to rejoin"
     "wal_(sender_timeout|receiver_(timeout|status_interval)|retrieve_retry_interval)" = "it decides how soon a failure is noticed; choose with failover.profile"
     "allow_alter_system"                                                              = "ALTER SYSTEM could override the rules of failover"
+    "pgkeel\\..*"                                                                     = "it follows from the other inputs"
     "cluster_name"                                                                    = "pgkeel names each server; the cluster's own name is the input name"
     "data_checksums"                                                                  = "it is read-only in PostgreSQL; choose with the input data_checksums"
     "zero_damaged_pages|ignore_checksum_failure|ignore_invalid_pages"                 = "it would hide corruption on every node"
@@ -23,8 +24,8 @@ locals {
   unowned_settings = ["recovery_prefetch", "recovery_init_sync_method"]
 
   setting_choices = {
-    synchronous_commit = { values = ["on", "remote_apply", "true"], reason = "a failover could lose acknowledged commits" }
-    wal_level          = { values = ["replica", "logical"], reason = "the standbys could not follow" }
+    synchronous_commit = { values = ["on", "remote_apply", "true", "yes", "1"], reason = "a failover could lose acknowledged commits" }
+    wal_level          = { values = ["replica", "logical", "hot_standby", "archive"], reason = "the standbys could not follow" }
   }
 
   setting_minimums = {
@@ -38,8 +39,8 @@ locals {
 
   setting_problems = flatten([
     length(var.postgresql_settings) > 500 ? ["postgresql_settings has ${length(var.postgresql_settings)} entries. Give at most 500."] : [],
-    [for name, value in local.spec.postgresql_settings : formatlist("postgresql_settings[%q]: %s", local.setting_spellings[name][0], flatten([
-      length(local.setting_spellings[name]) > 1 ? ["it is given as ${join(" and ", local.setting_spellings[name])}, and letter case does not count. Keep one."] : [],
+    [for owner, settings in local.settings : [for name, value in settings : formatlist("%s[%q]: %s", owner == "" ? "postgresql_settings" : "roles[${jsonencode(owner)}].settings", local.setting_spellings[owner][name][0], flatten([
+      length(local.setting_spellings[owner][name]) > 1 ? ["it is given as ${join(" and ", local.setting_spellings[owner][name])}, and letter case does not count. Keep one."] : [],
       can(regex("^[a-z_][a-z0-9_]{0,62}(\\.[a-z_][a-z0-9_]{0,62}){0,3}$", name)) ? [] : ["this is no setting name. Use letters, digits and underscores, as in work_mem or auto_explain.log_analyze."],
       can(regex("\\p{Cc}", value)) ? ["the value has a control character. Write it on one line."] : [],
       length(value) > 4096 ? ["the value is too long. Use at most 4096 characters."] : [],
@@ -55,6 +56,6 @@ locals {
         "replication and the agent depend on it. Use a whole number of at least ${minimum}."
         if name == setting && try(parseint(regex("^(?:0|[1-9][0-9]*)$", value), 10), -1) < minimum
       ],
-    ]))],
+    ]))]],
   ])
 }

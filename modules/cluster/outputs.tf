@@ -24,6 +24,12 @@ output "connection_uris" {
   sensitive   = true
 }
 
+output "role_passwords" {
+  description = "By login role, its password."
+  value       = local.passwords
+  sensitive   = true
+}
+
 output "ssh" {
   description = "User, generated private key and known_hosts with which an operator reaches the nodes."
   value = {
@@ -98,4 +104,11 @@ output "restore_from" {
 output "scrape_targets" {
   description = "The agents and exporters, as target groups for Prometheus's file_sd_configs or static_configs."
   value       = local.scrape_targets
+}
+
+output "warnings" {
+  description = "What is unwise in the inputs, though it works, for the platform's check block."
+  value = local.max_wal_gb <= local.data_disk_gb / 2 ? [] : [
+    "postgresql_settings: max_wal_size lets the WAL take more than half of the ${local.data_disk_gb} GB data disk. Lower it, remove it for an eighth of the disk, or use a larger disk."
+  ]
 }

@@ -25,7 +25,7 @@ locals {
 
   databases = {
     for name, database in var.databases :
-    name => { owner = database.owner, extensions = distinct(compact(database.extensions)) }
+    name => { owner = database.owner, extensions = distinct(compact(database.extensions)), locale = try(trimspace(database.locale), null) }
   }
 
   # Only passwords are secret. The trip through JSON also sheds marks on nested values, which nonsensitive alone keeps.
@@ -33,6 +33,9 @@ locals {
     for name, role in var.roles : name => {
       login            = role.login
       createdb         = role.createdb
+      createrole       = role.createrole
+      replication      = role.replication
+      admin            = role.admin
       connection_limit = role.connection_limit
       member_of        = distinct(compact(role.member_of))
       databases        = distinct(compact(role.databases))
@@ -55,8 +58,6 @@ locals {
     endpoint       = var.endpoint
     ports          = local.ports
     allowed_cidrs  = distinct([for cidr in var.allowed_cidrs : try(cidrsubnet(cidr, 0, 0), cidr)])
-    databases      = local.databases
-    roles          = local.roles
     pooling        = var.pooling
     notifications  = local.notifications
     backup         = merge(local.backup, { id = random_id.backup.hex })
@@ -64,10 +65,15 @@ locals {
     maintenance    = var.maintenance
     monitoring     = local.monitoring
 
-    postgresql_settings = {
-      for name, spellings in local.setting_spellings : name => var.postgresql_settings[spellings[0]]
+    postgresql_settings = local.settings[""]
+
+    # The agents of the first release refuse a field that they do not know, so the later ones are left out unless they are used.
+    databases = { for name, database in local.databases : name => { for field, value in database : field => value if field != "locale" || value != null } }
+    roles = {
+      for name, role in local.roles : name => merge(
+        { for field, value in role : field => value if !contains(["createrole", "replication", "admin"], field) || value == true },
+        { for field, value in { settings = local.settings[name] } : field => value if length(value) > 0 },
+      )
     }
   }
-
-  setting_spellings = { for name, value in var.postgresql_settings : lower(name) => name... if value != null }
 }

@@ -37,3 +37,10 @@ module "cluster" {
     }
   }
 }
+
+check "the_inputs_are_wise" {
+  assert {
+    condition     = length(module.cluster.warnings) == 0
+    error_message = join("\n", module.cluster.warnings)
+  }
+}

@@ -21,6 +21,12 @@ output "connection_uris" {
   sensitive   = true
 }
 
+output "role_passwords" {
+  description = "By login role, its password."
+  value       = module.cluster.role_passwords
+  sensitive   = true
+}
+
 output "ssh" {
   description = "User, private key, known_hosts and jump_host with which an operator reaches the nodes."
   value       = merge(module.cluster.ssh, { jump_host = var.ssh_jump_host })

@@ -20,21 +20,26 @@ variable "durability" {
 }
 
 variable "databases" {
-  description = "Databases by name, each with an owner from roles and its extensions. A change creates or alters databases, and never drops one."
+  description = "Databases by name, each with an owner from roles, its extensions, and a locale such as en_US.UTF-8, by default C.UTF-8. A change creates or alters databases, and never drops one; a change of locale is refused."
   type = map(object({
     owner      = string
     extensions = optional(list(string))
+    locale     = optional(string)
   }))
   default = null
 }
 
 variable "roles" {
-  description = "Roles by name. A login role without a password gets a generated one; raise its password_version to rotate it. A change creates or alters roles, and never drops one."
+  description = "Roles by name. A login role without a password gets a generated one; raise its password_version to rotate it. An admin may do all that gives no way onto the host, and settings are the defaults of a role's sessions. A change creates or alters roles, and never drops one."
   type = map(object({
     password         = optional(string)
     password_version = optional(number)
     login            = optional(bool)
     createdb         = optional(bool)
+    createrole       = optional(bool)
+    replication      = optional(bool)
+    admin            = optional(bool)
+    settings         = optional(map(string))
     connection_limit = optional(number)
     member_of        = optional(list(string))
     databases        = optional(list(string))
@@ -55,7 +60,7 @@ variable "allowed_cidrs" {
 }
 
 variable "postgresql_settings" {
-  description = "PostgreSQL settings of the data nodes, as strings, numbers or booleans. A change is reloaded, or restarts the nodes in turn."
+  description = "PostgreSQL settings of the data nodes, as numbers, booleans, or strings as postgresql.conf has them. A change is reloaded, or restarts the nodes in turn."
   type        = map(string)
   default     = null
 }

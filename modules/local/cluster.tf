@@ -52,3 +52,10 @@ locals {
   # As an interpreter, so that no shell ever parses the arguments.
   host = ["bash", "${path.module}/scripts/host", var.name, terraform_data.owner.id]
 }
+
+check "the_inputs_are_wise" {
+  assert {
+    condition     = length(module.cluster.warnings) == 0
+    error_message = join("\n", module.cluster.warnings)
+  }
+}

@@ -50,6 +50,7 @@ type outputs struct {
 	ScrapeTargets  struct{ Value json.RawMessage }              `json:"scrape_targets"`
 	CACertificate  struct{ Value string }                       `json:"ca_certificate"`
 	ConnectionURIs struct{ Value map[string]map[string]string } `json:"connection_uris"`
+	RolePasswords  struct{ Value map[string]string }            `json:"role_passwords"`
 	SSH            struct {
 		Value struct {
 			User       string
@@ -238,6 +239,16 @@ func (c *Cluster) URI(t *testing.T, database, endpoint string) string {
 	uri := c.outputs.ConnectionURIs.Value[database][endpoint]
 	require.NotEmpty(t, uri, "connection_uris has no %s for database %q", endpoint, database)
 	return uri + "&sslrootcert=" + escape(c.Path(".terraform/test-ca.crt"))
+}
+
+// URIAs is URI for another role, with its password from the output role_passwords, and for any database.
+func (c *Cluster) URIAs(t *testing.T, role, database, endpoint string) string {
+	t.Helper()
+	uri, err := url.Parse(c.URI(t, "app", endpoint))
+	require.NoError(t, err)
+	require.Contains(t, c.outputs.RolePasswords.Value, role)
+	uri.User, uri.Path = url.UserPassword(role, c.outputs.RolePasswords.Value[role]), "/"+database
+	return uri.String()
 }
 
 // CACertificate returns the output ca_certificate.

@@ -10,7 +10,8 @@ import (
 // Format is the newest version of the spec and the secrets that this agent understands.
 const Format = 1
 
-// Spec describes the cluster. It is the same on every node and holds no secret.
+// Spec describes the cluster. It is the same on every node and holds no secret. A field that the first release lacks
+// is omitted when empty, here and by Terraform: its agents refuse unknown fields, and must get the same Digest.
 type Spec struct {
 	Format        int                 `json:"format"`
 	Name          string              `json:"name"`
@@ -76,6 +77,7 @@ type Ports struct {
 type Database struct {
 	Owner      string   `json:"owner"`
 	Extensions []string `json:"extensions"`
+	Locale     string   `json:"locale,omitempty"`
 }
 
 // Role is a declared role. Databases are those it may connect to without owning them.
@@ -85,6 +87,11 @@ type Role struct {
 	ConnectionLimit int      `json:"connection_limit"`
 	MemberOf        []string `json:"member_of"`
 	Databases       []string `json:"databases"`
+
+	Replication bool              `json:"replication,omitempty"`
+	CreateRole  bool              `json:"createrole,omitempty"`
+	Admin       bool              `json:"admin,omitempty"`
+	Settings    map[string]string `json:"settings,omitempty"`
 }
 
 // Pooling sizes the poolers.
@@ -119,6 +126,11 @@ func (s Spec) Balanced() bool { return s.Topology == "two-replica" }
 
 // Strict reports whether commits block when no standby is left.
 func (s Spec) Strict() bool { return s.Durability == "strict" }
+
+// HasAdmin reports whether some role is one.
+func (s Spec) HasAdmin() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(s.Roles)), func(role Role) bool { return role.Admin })
+}
 
 // Names lists all nodes in order.
 func (s Spec) Names() []string { return slices.Sorted(maps.Keys(s.Nodes)) }

@@ -23,46 +23,12 @@ func Apply(ctx context.Context, c spec.Config) error {
 				failures = append(failures, fmt.Errorf("database %q: %w", database, err))
 			}
 		}
-		if err := errors.Join(append(failures, withdrawElsewhere(ctx, conn, c))...); err != nil {
+		if err := errors.Join(append(failures, withdrawElsewhere(ctx, conn, c), openDatabasesToAdmins(ctx, conn, c))...); err != nil {
 			return err
 		}
 		_, err := conn.Exec(ctx, `UPDATE pgkeel.provisioned SET digest = $1`, c.Digest())
 		return err
 	})
-}
-
-func roles(ctx context.Context, conn *pgx.Conn, c spec.Config) error {
-	existing, err := names(ctx, conn, `SELECT rolname::text FROM pg_roles`)
-	if err != nil {
-		return err
-	}
-	var grants []string
-	var failures []error
-	for _, role := range slices.Sorted(maps.Keys(c.Roles)) {
-		verb := "CREATE"
-		if slices.Contains(existing, role) {
-			verb = "ALTER"
-		}
-		if err := execute(ctx, conn, verb+" ROLE "+name(role)+" "+roleOptions(c, role)); err != nil {
-			failures = append(failures, fmt.Errorf("role %q: %w", role, err))
-		}
-		for _, group := range c.Roles[role].MemberOf {
-			grants = append(grants, "GRANT "+name(group)+" TO "+name(role))
-		}
-	}
-	return errors.Join(append(failures, execute(ctx, conn, grants...))...)
-}
-
-func roleOptions(c spec.Config, role string) string {
-	declared := c.Roles[role]
-	login, createDB := "NOLOGIN PASSWORD NULL", "NOCREATEDB"
-	if declared.Login {
-		login = "LOGIN PASSWORD " + password(c, role, c.Secrets.Roles[role])
-	}
-	if declared.CreateDB {
-		createDB = "CREATEDB"
-	}
-	return fmt.Sprintf("%s %s CONNECTION LIMIT %d", login, createDB, declared.ConnectionLimit)
 }
 
 func declareDatabase(ctx context.Context, conn *pgx.Conn, c spec.Config, database string) error {
@@ -73,7 +39,11 @@ func declareDatabase(ctx context.Context, conn *pgx.Conn, c spec.Config, databas
 	}
 	var statements []string
 	if len(existing) == 0 {
-		statements = append(statements, "CREATE DATABASE "+name(database))
+		locale, err := localeOptions(ctx, conn, declared.Locale)
+		if err != nil {
+			return err
+		}
+		statements = append(statements, "CREATE DATABASE "+name(database)+locale)
 	}
 	statements = append(statements,
 		"ALTER DATABASE "+name(database)+" OWNER TO "+name(declared.Owner),
@@ -85,6 +55,9 @@ func declareDatabase(ctx context.Context, conn *pgx.Conn, c spec.Config, databas
 		}
 	}
 	if err := execute(ctx, conn, statements...); err != nil {
+		return err
+	}
+	if err := checkLocale(ctx, conn, database, declared.Locale); err != nil {
 		return err
 	}
 

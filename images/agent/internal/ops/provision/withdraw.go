@@ -17,6 +17,15 @@ func withdrawals(c spec.Config) []string {
 	statements := []string{}
 	for role, declared := range c.Roles {
 		statements = append(statements, "ALTER ROLE "+name(role)+" NOLOGIN PASSWORD NULL")
+		for _, attribute := range attributes(declared) {
+			statements = append(statements, "ALTER ROLE "+name(role)+" NO"+attribute)
+		}
+		for setting := range declared.Settings {
+			statements = append(statements, "ALTER ROLE "+name(role)+" RESET "+name(setting))
+		}
+		if group, member, ok := adminMembership(c, role); ok {
+			statements = append(statements, "REVOKE "+group+" FROM "+member+" CASCADE")
+		}
 		for _, group := range declared.MemberOf {
 			statements = append(statements, "REVOKE "+name(group)+" FROM "+name(role))
 		}
