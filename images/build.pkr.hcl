@@ -52,7 +52,7 @@ build {
     execute_command = local.as_root
     env = merge(local.apt_environment, {
       POSTGRESQL_MAJOR = var.postgresql_major
-      EXTRA_PACKAGES   = join(" ", var.extra_packages)
+      EXTRA_PACKAGES   = join(" ", concat([for name in var.extensions : "postgresql-${var.postgresql_major}-${local.extension_packages[lower(name)]}"], var.extra_packages))
     })
     scripts = [
       "${local.images}/provision/base/install-packages.sh",

@@ -31,6 +31,17 @@ variable "security_mirror" {
   }
 }
 
+variable "extensions" {
+  type        = list(string)
+  default     = []
+  description = "Any of pgvector, postgis, pg_cron, pgaudit and wal2json. A change rebuilds the base stage."
+
+  validation {
+    condition     = length([for name in var.extensions : name if !contains(["pgvector", "vector", "postgis", "pg_cron", "pgaudit", "wal2json"], lower(name))]) == 0
+    error_message = "Each of extensions must be pgvector, postgis, pg_cron, pgaudit or wal2json. For others, use extra_packages."
+  }
+}
+
 variable "extra_packages" {
   type        = list(string)
   default     = []
@@ -68,11 +79,15 @@ variable "no_proxy" {
 }
 
 locals {
+  # Debian's names, after "postgresql-MAJOR-".
+  extension_packages = { pgvector = "pgvector", vector = "pgvector", postgis = "postgis-3", pg_cron = "cron", pgaudit = "pgaudit", wal2json = "wal2json" }
+
   # What images/build reads back, to bootstrap from the mirror and to tell when to rebuild.
   settings = {
     postgresql_major = var.postgresql_major
     mirror           = var.mirror
     security_mirror  = var.security_mirror
+    extensions       = var.extensions
     extra_packages   = var.extra_packages
     extra_script     = var.extra_script
   }

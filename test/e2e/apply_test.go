@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -27,9 +28,9 @@ func aFailedApplyShowsTheNodesOwnWords(t *testing.T) {
 		"wait_timeout_seconds": 60,
 	}})
 
-	step(t, "an extension that does not exist fails the apply, with PostgreSQL's complaint from the journal")
+	step(t, "an extension that does not exist fails the apply, which leads with that")
 	require.Error(t, c.TryApply(t, nil))
-	assert.Regexp(t, `pg1 \S+\[\d+\]: .*no_such_extension\W+ is not available`, c.ApplyOutput)
+	assert.Contains(t, strings.Join(strings.Fields(c.ApplyOutput), " "), `Output: The extension "no_such_extension" is not available on pg1`)
 
 	step(t, "a destroy leaves nothing behind")
 	c.Destroy(t)

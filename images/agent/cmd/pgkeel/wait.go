@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -54,6 +55,8 @@ func wait(ctx context.Context, args []string) error {
 		return nil
 	}
 
+	// The causes come first, and what only follows from them last.
+	slices.SortStableFunc(problems, func(a, b string) int { return rank(report, a) - rank(report, b) })
 	log.Printf("The cluster is not ready:\n  - %s", strings.Join(problems, "\n  - "))
 	if len(report.AtFault) == 0 {
 		report.AtFault = []string{config.Self}
@@ -65,8 +68,29 @@ func wait(ctx context.Context, args []string) error {
 // noObstacle is true of the problems that an operator or an application has brought about. They must not fail a change.
 func noObstacle(report status.Report, problem string) bool {
 	return problem == status.PausedProblem || slices.ContainsFunc(report.Alerts, func(raised alert.Alert) bool {
-		return raised.Summary == problem && (raised.Name == alert.ClientsWaiting || raised.Name == alert.ConnectionsExhausted)
+		return raised.Summary == problem && (raised.Name == alert.ClientsWaiting || raised.Name == alert.ConnectionsExhausted ||
+			raised.Name == alert.ExtensionMissing && rollIsPending())
 	})
+}
+
+// rollIsPending is Terraform's word that new machines are to come. An agent of the first release would refuse it as a flag.
+func rollIsPending() bool { return os.Getenv("ROLL_PENDING") == "true" }
+
+func causes(report status.Report) []string {
+	found := slices.Clone(report.Faults)
+	for _, raised := range report.Alerts {
+		if raised.Name == alert.ExtensionMissing && !rollIsPending() {
+			found = append(found, raised.Summary)
+		}
+	}
+	return found
+}
+
+func rank(report status.Report, problem string) int {
+	if slices.ContainsFunc(causes(report), func(cause string) bool { return strings.Contains(problem, cause) }) {
+		return 0
+	}
+	return 1
 }
 
 type progress struct {
@@ -97,7 +121,7 @@ func (p *progress) hopeless(report status.Report, gracePeriod time.Duration) boo
 	coming := slices.ContainsFunc(report.Nodes, func(node status.Node) bool {
 		return node.State == status.Unreachable || node.State == status.Cloning
 	})
-	if len(report.Faults) == 0 || coming || p.failingSince.IsZero() {
+	if len(causes(report)) == 0 || coming || p.failingSince.IsZero() {
 		p.failingSince = time.Now()
 	}
 	return time.Since(p.failingSince) > gracePeriod

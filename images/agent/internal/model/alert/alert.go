@@ -29,6 +29,9 @@ const (
 	ConnectionsExhausted Name = "connections_exhausted"
 	LoginsFailing        Name = "logins_failing"
 	SlotInactive         Name = "slot_inactive"
+	SlotAtRisk           Name = "slot_at_risk"
+	SlotLost             Name = "slot_lost"
+	ExtensionMissing     Name = "extension_missing"
 	DaemonDown           Name = "daemon_down"
 )
 
@@ -45,6 +48,9 @@ func Names() []Name {
 		ConnectionsExhausted,
 		LoginsFailing,
 		SlotInactive,
+		SlotAtRisk,
+		SlotLost,
+		ExtensionMissing,
 		DaemonDown,
 		CopyKept,
 	}

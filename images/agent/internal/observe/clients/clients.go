@@ -89,6 +89,27 @@ func ConnectionsAlert(node string, full postgres.Connections) alert.Alert {
 	}
 }
 
+// DirectAlert tells of a server that takes no more clients without a pooler.
+func DirectAlert(node string, limit int) alert.Alert {
+	return alert.Alert{
+		Name: alert.ConnectionsExhausted, Unhealthy: true,
+		Summary: fmt.Sprintf("PostgreSQL on %s refuses new direct connections: it has all %d.", node, limit),
+		Action:  "Send some of those clients through read_write, or raise max_connections.",
+	}
+}
+
+// ExtensionAlerts tells of those that the node's image lacks.
+func ExtensionAlerts(node string, missing []string) (alerts []alert.Alert) {
+	for _, name := range missing {
+		alerts = append(alerts, alert.Alert{
+			Name: alert.ExtensionMissing, Unhealthy: true,
+			Summary: fmt.Sprintf("The extension %q is not available on %s: correct its name, or build an image that has it and roll that out.", name, node),
+			Action:  "The image's variable extensions adds it, and scripts/roll replaces the machines.",
+		})
+	}
+	return alerts
+}
+
 // SlotAlerts tells of the slots that nobody reads from.
 func SlotAlerts(slots []report.Slot) (alerts []alert.Alert) {
 	for _, slot := range slots {

@@ -11,6 +11,7 @@ import (
 
 	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/service/postgres"
 )
 
 // Apply brings the primary in line with the spec. It can be repeated, and drops nothing.
@@ -64,7 +65,15 @@ func declareDatabase(ctx context.Context, conn *pgx.Conn, c spec.Config, databas
 	return session.Local(c, database).Once(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		statements := []string{"SET search_path = public"}
 		for _, extension := range declared.Extensions {
+			// A missing one has an alert of its own, and waits for a primary whose image has it.
+			if !postgres.HasExtension(extension) {
+				continue
+			}
 			statements = append(statements, "CREATE EXTENSION IF NOT EXISTS "+name(extension)+" CASCADE")
+			if extension == "pg_cron" {
+				statements = append(statements, "GRANT USAGE ON SCHEMA cron TO "+name(declared.Owner),
+					"GRANT EXECUTE ON FUNCTION cron.schedule_in_database, cron.alter_job TO "+name(declared.Owner))
+			}
 		}
 		if err := execute(ctx, conn, append(statements, "SET search_path = pg_catalog")...); err != nil {
 			return err

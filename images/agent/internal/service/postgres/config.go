@@ -3,6 +3,7 @@ package postgres
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -22,8 +23,8 @@ const (
 // settings layers pgkeel's defaults, the user's settings, and those that pgkeel must own.
 func settings(c spec.Config, state report.State) conf.Settings {
 	all := defaults(c.Node())
-	libraries := []string{"repmgr", "pgkeel"}
 	if !c.IsWitness() {
+		maps.Copy(all, extensionDefaults(c))
 		for name, value := range c.Settings {
 			all[name] = value
 		}
@@ -34,13 +35,8 @@ func settings(c spec.Config, state report.State) conf.Settings {
 		all["pgkeel.node_addresses"] = strings.ReplaceAll(strings.Join(c.NodeNetworks(), ","), "/32", "")
 		all["pgkeel.login_parameters"] = strings.Join(spec.LoginParameters, ",")
 		all["pgkeel.max_direct_connections"], all["pgkeel.max_consumers"] = c.DirectConnections(), c.Consumers()
-		for library := range strings.SplitSeq(c.Settings["shared_preload_libraries"], ",") {
-			if library = strings.TrimSpace(library); library != "" && !slices.Contains(libraries, library) {
-				libraries = append(libraries, library)
-			}
-		}
 	}
-	all["shared_preload_libraries"] = strings.Join(libraries, ",")
+	all["shared_preload_libraries"] = preloadedLibraries(c)
 
 	for name, value := range owned(c) {
 		all[name] = value
@@ -80,7 +76,7 @@ func defaults(node spec.Node) conf.Settings {
 	return conf.Settings{
 		"max_connections":                 connections,
 		"max_worker_processes":            8,
-		"max_wal_senders":                 10,
+		"max_wal_senders":                 spec.DefaultMaxWALSenders,
 		"max_prepared_transactions":       0,
 		"max_locks_per_transaction":       64,
 		"shared_buffers":                  megabytes(memory / 4),
