@@ -65,6 +65,29 @@ groups:
           summary: "{{ $labels.cluster }} has a replication slot that nobody reads from."
           runbook: docs/runbook.md#a-replication-slot-is-inactive
 
+      - alert: PgkeelSlotAtRisk
+        expr: max by (cluster) (pgkeel_alert{name="slot_at_risk"}) == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.cluster }} has a replication slot that a failover would lose."
+          runbook: docs/runbook.md#a-replication-slot-is-at-risk-or-lost
+
+      - alert: PgkeelSlotLost
+        expr: max by (cluster) (pgkeel_alert{name="slot_lost"}) == 1
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.cluster }} has lost a replication slot."
+          runbook: docs/runbook.md#a-replication-slot-is-at-risk-or-lost
+
+      - alert: PgkeelExtensionMissing
+        expr: max by (cluster) (pgkeel_alert{name="extension_missing"}) == 1
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.cluster }} has a node whose image lacks an extension."
+          runbook: docs/runbook.md#an-extension-is-missing
+
       - alert: PgkeelLag
         expr: max by (cluster, member) (pgkeel_member_lag_bytes) > 256 * 2 ^ 20
         for: 5m

@@ -100,6 +100,42 @@ tests:
           - exp_labels: { cluster: a, severity: warning }
             exp_annotations: { summary: "a has a replication slot that nobody reads from.", runbook: "docs/runbook.md#a-replication-slot-is-inactive" }
 
+  - name: "SlotAtRisk: only if it lasts"
+    interval: 1m
+    input_series:
+      - { series: 'pgkeel_alert{cluster="a", node="pg1", name="slot_at_risk"}', values: 0x4 1x15 }
+    alert_rule_test:
+      - { alertname: PgkeelSlotAtRisk, eval_time: 14m }
+      - alertname: PgkeelSlotAtRisk
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { cluster: a, severity: warning }
+            exp_annotations: { summary: "a has a replication slot that a failover would lose.", runbook: "docs/runbook.md#a-replication-slot-is-at-risk-or-lost" }
+
+  - name: "SlotLost: at once"
+    interval: 1m
+    input_series:
+      - { series: 'pgkeel_alert{cluster="a", node="pg1", name="slot_lost"}', values: 0x4 1x5 }
+    alert_rule_test:
+      - { alertname: PgkeelSlotLost, eval_time: 4m }
+      - alertname: PgkeelSlotLost
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { cluster: a, severity: critical }
+            exp_annotations: { summary: "a has lost a replication slot.", runbook: "docs/runbook.md#a-replication-slot-is-at-risk-or-lost" }
+
+  - name: "ExtensionMissing: only if it lasts"
+    interval: 1m
+    input_series:
+      - { series: 'pgkeel_alert{cluster="a", node="pg1", name="extension_missing"}', values: 0x4 1x65 }
+    alert_rule_test:
+      - { alertname: PgkeelExtensionMissing, eval_time: 64m }
+      - alertname: PgkeelExtensionMissing
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: { cluster: a, severity: warning }
+            exp_annotations: { summary: "a has a node whose image lacks an extension.", runbook: "docs/runbook.md#an-extension-is-missing" }
+
   - name: "Lag: only lag that lasts"
     interval: 1m
     input_series:

@@ -59,6 +59,7 @@ void _PG_init(void)
 	guard_subscriptions();
 	keep_archiver_answering();
 	limit_connections();
+	make_slots_fail_over();
 	empower_admins();
 	ease_database_commands();
 	notice_migrations();

@@ -8,6 +8,7 @@
 #include "access/xlog.h"
 #include "replication/logicalworker.h"
 #include "replication/syncrep.h"
+#include "replication/walreceiver.h"
 #include "replication/worker_internal.h"
 #include "utils/guc_tables.h"
 
@@ -32,10 +33,18 @@ static void await_earlier_commits(XactEvent event, void *unused)
 	}
 }
 
+/* The server's own is a few seconds, for its standbys. A publisher that decodes a large transaction is silent for longer. */
+static void be_patient_with_publisher(XactEvent event, void *unused)
+{
+	if (event == XACT_EVENT_COMMIT && MySubscription != NULL && wal_receiver_timeout < LOGICAL_TIMEOUT_MS)
+		SetConfigOption("wal_receiver_timeout", CppAsString2(LOGICAL_TIMEOUT_MS), PGC_SIGHUP, PGC_S_OVERRIDE);
+}
+
 void guard_subscriptions(void)
 {
 	struct config_enum *setting = (struct config_enum *)find_option("synchronous_commit", false, false, ERROR);
 
 	setting->check_hook = commit_synchronously;
 	RegisterXactCallback(await_earlier_commits, NULL);
+	RegisterXactCallback(be_patient_with_publisher, NULL);
 }

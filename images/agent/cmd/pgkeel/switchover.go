@@ -15,6 +15,7 @@ import (
 	"pgkeel/agent/internal/host/specfile"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/observe/status"
+	"pgkeel/agent/internal/ops/slots"
 	"pgkeel/agent/internal/service/postgres"
 )
 
@@ -53,6 +54,7 @@ func switchover(ctx context.Context, args []string) error {
 		return err
 	}
 
+	awaitSlots(ctx, config, before, target)
 	log.Printf("Checking the standbys, and writing a checkpoint on %s.", before.Primary)
 	if _, err := ask(ctx, http.MethodPost, "switchover?to="+url.QueryEscape(target)); err != nil {
 		return fmt.Errorf("no switchover: %w", err)
@@ -96,6 +98,24 @@ func awaitTransactions(ctx context.Context, c spec.Config, primary string, limit
 		}
 	}
 	return getStatus(ctx)
+}
+
+// awaitSlots gives the standbys time to copy a slot that is new. One that stays uncopied must not keep a primary in place.
+func awaitSlots(ctx context.Context, c spec.Config, before status.Report, target string) {
+	deadline := time.Now().Add(slots.Patience)
+	for _, standby := range before.Sync {
+		for target == "" || target == standby {
+			names, err := slots.Uncopied(ctx, c, before.Primary, standby)
+			if err != nil || len(names) == 0 { // the switchover's own checks tell of a node that does not answer
+				break
+			}
+			if time.Now().After(deadline) {
+				log.Printf("Warning: %s has no copy of the replication slots %q, which are lost if it takes over.", standby, names)
+				break
+			}
+			time.Sleep(250 * time.Millisecond)
+		}
+	}
 }
 
 func terminate(ctx context.Context, c spec.Config, primary string) error {

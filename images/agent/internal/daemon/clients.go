@@ -11,7 +11,6 @@ import (
 	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/model/alert"
-	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/observe/clients"
 	"pgkeel/agent/internal/service/pgbouncer"
 	"pgkeel/agent/internal/service/pgpool"
@@ -28,6 +27,8 @@ func (a *agent) watchClients(ctx context.Context) {
 	}
 	if !a.config.IsWitness() {
 		go a.watchServerUse(ctx)
+		go a.slots.Run(ctx, a.loop.Views(ctx), a.cluster)
+		a.problems.Raise("extensions", clients.ExtensionAlerts(a.config.Self, postgres.MissingExtensions(a.config))...)
 	}
 }
 
@@ -90,30 +91,27 @@ func (a *agent) watchBalancer(ctx context.Context) {
 	}
 }
 
-// watchServerUse keeps the slots as they were while the server does not answer.
 func (a *agent) watchServerUse(ctx context.Context) {
 	// The cluster's own brief logins make the count of a full server waver.
 	const every, nearlyNone = 2 * time.Second, 1
 	local := session.Local(a.config, session.Database).Keep(a.config.Timing().DeadConnection())
-	var full streak
+	var full, directFull streak
 	for ; ctx.Err() == nil; time.Sleep(a.config.Timing().Check(every)) {
 		var connections postgres.Connections
-		var slots []report.Slot
 		err := local.Do(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
-			if connections, err = postgres.ReadConnections(ctx, conn); err == nil {
-				slots, err = postgres.ReadUserSlots(ctx, conn, a.config.Self)
-			}
+			connections, err = postgres.ReadConnections(ctx, conn)
 			return err
 		})
 		var alerts []alert.Alert
 		if full.lasts(err == nil && connections.Free <= nearlyNone, every) {
 			alerts = append(alerts, clients.ConnectionsAlert(a.config.Self, connections))
 		}
-		a.problems.Raise("connections", alerts...)
-		if err == nil {
-			a.slots.Store(&slots)
-			a.problems.Raise("slots", clients.SlotAlerts(slots)...)
+		if limit := a.config.DirectConnections(); directFull.lasts(connections.Direct >= limit, every) {
+			alerts = append(alerts, clients.DirectAlert(a.config.Self, limit))
 		}
+		a.direct.Store(int64(connections.Direct))
+		a.problems.Raise("connections", alerts...)
+		a.problems.Raise("slots", clients.SlotAlerts(a.slots.Slots())...)
 		a.problems.Warn("switchover", a.switchoverObstacles(ctx)...)
 	}
 }

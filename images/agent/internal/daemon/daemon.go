@@ -16,7 +16,6 @@ import (
 	"pgkeel/agent/internal/ha/routing"
 	"pgkeel/agent/internal/ha/witness"
 	"pgkeel/agent/internal/host/paths"
-	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/observe/metrics"
 	"pgkeel/agent/internal/observe/problems"
@@ -26,6 +25,7 @@ import (
 	"pgkeel/agent/internal/ops/reconcile"
 	"pgkeel/agent/internal/ops/replay"
 	"pgkeel/agent/internal/ops/schedule"
+	"pgkeel/agent/internal/ops/slots"
 	"pgkeel/agent/internal/ops/supervise"
 	"pgkeel/agent/internal/service/postgres"
 )
@@ -40,7 +40,9 @@ type agent struct {
 	jobs     *schedule.Runner
 	tap      replay.Tap
 	pools    *pools.Sizer
-	slots    atomic.Pointer[[]report.Slot]
+	slots    *slots.Keeper
+	// direct counts the sessions on this node's server that use no pooler.
+	direct atomic.Int64
 }
 
 // Run works until the context ends, and leaves PostgreSQL and the poolers running.
@@ -55,7 +57,7 @@ func Run(ctx context.Context, c spec.Config) error {
 	}
 	a := &agent{config: c, pace: pace.New(c.Timing().Poll), problems: problems.NewTracker(), server: postgres.New(c)}
 	a.data, a.jobs = datadir.New(c, a.server, func() decide.View { return a.loop.Latest().View }), schedule.NewRunner(c, a.problems)
-	a.pools = pools.NewSizer(c)
+	a.pools, a.slots = pools.NewSizer(c), slots.NewKeeper(c, a.server, a.problems)
 	a.restoreAtStart(ctx, state)
 	peers, records := peer.NewPoller(c, a.pace), witness.NewClient(c, a.pace, a.problems)
 	a.loop = loop.New(c, state, loop.Parts{

@@ -18,9 +18,7 @@ func (a *agent) ownStatus() (own report.NodeStatus, fresh bool) {
 	own = latest.Statuses[a.config.Self]
 	own.Faults, own.Pending, own.Warnings = a.problems.List()
 	own.Alerts, own.Pools = a.problems.Alerts(), a.pools.InUse()
-	if slots := a.slots.Load(); slots != nil {
-		own.Slots = *slots
-	}
+	own.Slots, own.Direct = a.slots.Slots(), int(a.direct.Load())
 	own.BackupStatus, own.Progress = a.jobs.BackupStatus(), a.data.Progress()
 	return own, time.Since(latest.At) < a.config.Timing().Detection
 }

@@ -109,6 +109,14 @@ func Save[T any](path string, content T) error {
 	return SyncDir(filepath.Dir(path))
 }
 
+// WriteFile is atomic and durable too, for a file in another program's format.
+func WriteFile(path string, content []byte) error {
+	if err := overwrite(path+".tmp", content); err != nil {
+		return err
+	}
+	return errors.Join(os.Rename(path+".tmp", path), SyncDir(filepath.Dir(path)))
+}
+
 func overwrite(path string, document []byte) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {

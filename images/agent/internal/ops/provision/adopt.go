@@ -17,6 +17,8 @@ func Adopt(ctx context.Context, conn *pgx.Conn, c spec.Config) error {
 		// repmgr would call on the source's nodes.
 		`TRUNCATE repmgr.nodes, repmgr.events, repmgr.monitoring_history`,
 		`UPDATE pgkeel.provisioned SET digest = ''`,
+		// No backup has the source's slots.
+		`DO $$ BEGIN TRUNCATE pgkeel.slots; EXCEPTION WHEN undefined_table THEN NULL; END $$`,
 		// A subscription would take its changes away from the source.
 		`UPDATE pg_subscription SET subenabled = false`)
 }

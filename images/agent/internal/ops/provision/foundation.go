@@ -2,6 +2,7 @@
 package provision
 
 import (
+	"context"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -38,6 +39,19 @@ func Foundation(c spec.Config) []string {
 		`INSERT INTO pgkeel.probe VALUES (now())`,
 		`GRANT UPDATE ON pgkeel.probe TO ` + spec.PoolerRole,
 	}
+}
+
+// Upgrade adds what the first release lacks. It can be repeated.
+func Upgrade(ctx context.Context, conn *pgx.Conn) error {
+	return execute(ctx, conn, `DO $upgrade$ BEGIN IF to_regclass('pgkeel.slots') IS NULL THEN
+		CREATE TABLE pgkeel.slots (name text PRIMARY KEY, database text NOT NULL, timeline bigint NOT NULL, lost timestamptz);
+		CREATE FUNCTION pgkeel.timeline() RETURNS bigint LANGUAGE sql
+			RETURN (pg_split_walfile_name(pg_walfile_name(pg_current_wal_lsn()))).timeline_id;
+		CREATE FUNCTION pgkeel.rewind_slot_copy(text, pg_lsn, xid) RETURNS boolean LANGUAGE c STRICT AS 'pgkeel', 'pgkeel_rewind_slot_copy';
+		REVOKE ALL ON FUNCTION pgkeel.rewind_slot_copy FROM PUBLIC;
+		-- Tools log in there to list, create and drop databases.
+		GRANT CONNECT ON DATABASE postgres TO PUBLIC;
+	END IF; END $upgrade$`)
 }
 
 func name(identifier string) string { return pgx.Identifier{identifier}.Sanitize() }

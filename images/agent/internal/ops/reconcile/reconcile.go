@@ -157,7 +157,7 @@ func (r *reconciler) setOwnRoles(ctx context.Context, v decide.View) {
 		r.problems.Note(work, nil)
 	} else if !r.ownRolesSet {
 		err := r.local.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-			return errors.Join(provision.OwnPasswords(ctx, conn, r.config), provision.ShieldOwnRoles(ctx, conn))
+			return errors.Join(provision.OwnPasswords(ctx, conn, r.config), provision.ShieldOwnRoles(ctx, conn), provision.Upgrade(ctx, conn))
 		})
 		r.problems.Note(work, err)
 		r.ownRolesSet = err == nil

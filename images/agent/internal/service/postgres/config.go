@@ -35,6 +35,7 @@ func settings(c spec.Config, state report.State) conf.Settings {
 		all["pgkeel.node_addresses"] = strings.ReplaceAll(strings.Join(c.NodeNetworks(), ","), "/32", "")
 		all["pgkeel.login_parameters"] = strings.Join(spec.LoginParameters, ",")
 		all["pgkeel.max_direct_connections"], all["pgkeel.max_consumers"] = c.DirectConnections(), c.Consumers()
+		all["synchronized_standby_slots"] = awaitedSlots(c, state.Required)
 	}
 	all["shared_preload_libraries"] = preloadedLibraries(c)
 
@@ -77,6 +78,7 @@ func defaults(node spec.Node) conf.Settings {
 		"max_connections":                 connections,
 		"max_worker_processes":            8,
 		"max_wal_senders":                 spec.DefaultMaxWALSenders,
+		"wal_level":                       "logical",
 		"max_prepared_transactions":       0,
 		"max_locks_per_transaction":       64,
 		"shared_buffers":                  megabytes(memory / 4),

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -35,7 +36,8 @@ type Server struct {
 	config spec.Config
 	local  session.Target
 	// main is the session of the agent's main loop.
-	main *session.Session
+	main      *session.Session
+	copySlots atomic.Bool
 
 	// The rest belongs to that loop too.
 	rendered conf.Settings
@@ -44,13 +46,15 @@ type Server struct {
 	floored  bool
 	pending  pendingRestart
 
-	archiveTimeoutOff bool
+	archiveTimeoutOff, copyingSlots bool
 }
 
 // New returns the server of the configured node.
 func New(c spec.Config) *Server {
 	local := session.Local(c, session.Database)
-	return &Server{config: c, local: local, main: local.Keep(c.Timing().Request())}
+	s := &Server{config: c, local: local, main: local.Keep(c.Timing().Request())}
+	s.CopySlots(wasCopyingSlots())
+	return s
 }
 
 // Render writes the configuration that follows from the spec and the node's state.
@@ -68,6 +72,9 @@ func (s *Server) Render(state report.State) (changed bool, err error) {
 	if s.archiveTimeoutOff = archiveTimeoutIsSuspended(); s.archiveTimeoutOff {
 		s.rendered["archive_timeout"] = 0
 	}
+	if s.copyingSlots = s.copySlots.Load(); s.copyingSlots && state.Upstream != "" {
+		s.rendered[syncSlots], s.rendered["hot_standby_feedback"] = "on", "on"
+	}
 	s.floored = s.floor.raise(s.rendered)
 	written, err := conf.Files{
 		configFile: s.rendered.String(),
@@ -81,7 +88,7 @@ func (s *Server) Overlay(settings conf.Settings) { s.overlay = settings }
 
 // NeedsRender reports whether the last observation has changed what Render would write.
 func (s *Server) NeedsRender() bool {
-	return s.floor.moved || s.archiveTimeoutOff != archiveTimeoutIsSuspended()
+	return s.floor.moved || s.archiveTimeoutOff != archiveTimeoutIsSuspended() || s.copyingSlots != s.copySlots.Load()
 }
 
 // Floored reports whether this standby runs with a higher limit than the spec's, as its primary still does.
@@ -180,6 +187,10 @@ func (s *Server) Promote(ctx context.Context) error {
 		if err := ReconcileSlots(ctx, conn, s.config); err != nil {
 			return err
 		}
+		// The promotion waits for this worker, which may be waiting for the old primary.
+		if _, err := conn.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE backend_type = 'slotsync worker'`); err != nil {
+			return err
+		}
 		// pg_promote's own wait looks only every 100 ms.
 		if _, err := conn.Exec(ctx, `SELECT pg_promote(wait => false)`); err != nil {
 			return err
@@ -246,7 +257,7 @@ func Checkpoint(ctx context.Context, c spec.Config, node string) error {
 
 // clients selects the network sessions that are not pgkeel's own. A terminated one whose commit still waits for a
 // standby has lost its client: images/library keeps only its process.
-const clients = `FROM pg_stat_activity WHERE backend_type = 'client backend' AND client_addr IS NOT NULL
+const clients = `FROM pg_stat_activity WHERE backend_type IN ('client backend', 'walsender') AND client_addr IS NOT NULL
 	AND usename NOT IN ('` + spec.RepmgrRole + `', '` + spec.PoolerRole + `') AND wait_event IS DISTINCT FROM 'SyncRepAfterTerminate'`
 
 // TerminateSessions ends the clients' sessions. A commit that waits for a standby stays invisible.

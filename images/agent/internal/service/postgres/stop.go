@@ -18,6 +18,9 @@ import (
 func (s *Server) Stop(ctx context.Context) error {
 	ctx, stopped := context.WithCancel(ctx)
 	defer stopped()
+	asking, asked := context.WithTimeout(ctx, s.config.Timing().Request())
+	_ = s.local.Once(asking, EndConsumers) // a server that does not answer is stopped all the same
+	asked()
 	go quitIfStuck(ctx, s.config.Timing().Stall())
 	return unit.Stop(ctx)
 }
