@@ -46,6 +46,16 @@ jobs:
           # The upgrade suite takes the last release from the history.
           fetch-depth: 0
       - uses: ./.github/actions/set-up
+      # psycopg's archive on PyPI has no tests.
+      - uses: actions/checkout@v4
+        if: matrix.suite == 'psycopg'
+        with:
+          persist-credentials: false
+          repository: psycopg/psycopg
+          ref: "3.3.4"
+          path: build/psycopg
+          sparse-checkout: tests
       - run: make test-long
         env:
+          PSYCOPG_SOURCE: ${{ github.workspace }}/build/psycopg
           SUITE: ${{ matrix.suite }}

@@ -39,6 +39,15 @@ func Release(t *testing.T, commit string) Tree {
 	return release
 }
 
+// WithExtensions returns this checkout, with an image that has those.
+func WithExtensions(t *testing.T, names string) Tree {
+	t.Helper()
+	tree := Tree{source: repository(), images: filepath.Join(repository(), "build", "extensions")}
+	_, err := runIn(t.Context(), tree.source, "env", "IMAGE_DIR="+tree.images, "EXTENSIONS="+names, "images/build")
+	require.NoError(t, err)
+	return tree
+}
+
 // borrowFrom saves installing the tools and the packages again. The name of a base stage holds a
 // digest of its inputs, so images/build takes one only if it would have made the same.
 func (tree Tree) borrowFrom(t *testing.T, other Tree) {

@@ -3,33 +3,18 @@ package e2e
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"pgkeel/test/cluster"
 )
 
-// startPublisher runs a PostgreSQL that is no part of the cluster on the witness's host, and returns how to query it.
-func (c lab) startPublisher(t *testing.T) (sql func(string) string, conninfo string) {
-	t.Helper()
-	c.RunWithInput(t, "witness", "sudo bash -e", `
-		cd /; bin=/usr/lib/pgkeel/postgresql/bin
-		runuser -u postgres -- $bin/initdb --no-sync --auth trust /tmp/publisher
-		echo 'host all all samenet trust' >>/tmp/publisher/pg_hba.conf
-		systemd-run --unit publisher --collect --uid postgres --property KillSignal=SIGINT $bin/postgres -D /tmp/publisher \
-			-p 5544 -h `+c.Address("witness")+` -c wal_level=logical -c wal_sender_timeout=5s -c shared_buffers=16MB
-		until $bin/pg_isready --port 5544; do sleep 0.1; done`)
-	t.Cleanup(func() { _, _ = c.SSH("witness", "sudo systemctl stop publisher", "") })
-	return func(query string) string {
-		t.Helper()
-		return c.RunWithInput(t, "witness", "psql -XAtq -v ON_ERROR_STOP=1 --port 5544 --username postgres", query)
-	}, "host=" + c.Address("witness") + " port=5544 user=postgres"
-}
-
 const waitingWorker = "FROM pg_stat_activity WHERE wait_event = 'SyncRep' AND backend_type = 'logical replication apply worker'"
 
 func (c lab) aSubscriptionLosesNothing(t *testing.T) {
-	source, conninfo := c.startPublisher(t)
+	source, conninfo := c.startPlainServer(t)
 	publish := func(rows int) {
 		source(fmt.Sprintf("DO $$BEGIN FOR n IN 1..%d LOOP INSERT INTO feed DEFAULT VALUES; COMMIT; END LOOP; END$$", rows))
 	}
@@ -76,4 +61,28 @@ func (c lab) aSubscriptionLosesNothing(t *testing.T) {
 	publish(1)
 	c.awaitAnswer(t, primary, "SELECT count(*) FROM feed WHERE committed = 'local'", "1")
 	inApp(primary, "DROP SUBSCRIPTION feed")
+}
+
+// aSubscriptionWaitsForItsPublisher stands for one that decodes a large transaction, and sends nothing meanwhile.
+func (c lab) aSubscriptionWaitsForItsPublisher(t *testing.T) {
+	source, conninfo := c.startPlainServer(t)
+	source("ALTER SYSTEM SET wal_sender_timeout = 0; SELECT pg_reload_conf(); CREATE TABLE quiet (id int); CREATE PUBLICATION quiet FOR TABLE quiet")
+	primary := c.WaitHealthy(t).Primary
+	inApp := func(sql string) string { return c.SQL(t, primary, "\\connect app\n"+sql) }
+	inApp("CREATE TABLE quiet (id int); CREATE SUBSCRIPTION quiet CONNECTION '" + conninfo + "' PUBLICATION quiet")
+	c.awaitAnswer(t, primary, "SELECT srsubstate FROM pg_subscription_rel", "r")
+	const worker = "SELECT pid FROM pg_stat_subscription WHERE relid IS NULL"
+	before, sender := inApp(worker), source("SELECT active_pid FROM pg_replication_slots WHERE slot_name = 'quiet'")
+	require.NotEmpty(t, before)
+
+	limit, err := time.ParseDuration(inApp("SELECT setting || unit FROM pg_settings WHERE name = 'wal_receiver_timeout'"))
+	require.NoError(t, err)
+	c.Run(t, "witness", "sudo kill -STOP "+sender)
+	source("INSERT INTO quiet VALUES (1)")
+	time.Sleep(2 * limit)
+	require.Equal(t, "0", inApp("SELECT count(*) FROM quiet"), "the publisher was not silent")
+	c.Run(t, "witness", "sudo kill -CONT "+sender)
+	c.awaitAnswer(t, primary, "SELECT count(*) FROM quiet", "1")
+	assert.Equal(t, before, inApp(worker))
+	inApp("DROP SUBSCRIPTION quiet")
 }
