@@ -25,8 +25,6 @@
 
 #include "pgkeel.h"
 
-#define ADMIN_ROLE "pgkeel_admin"
-
 /* Besides those that are marked as trusted, which need no admin. */
 static const char *const safe_extensions[] = {
 	"address_standardizer", "address_standardizer_data_us", "amcheck", "autoinc", "bloom", "dblink",

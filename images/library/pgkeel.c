@@ -61,6 +61,7 @@ void _PG_init(void)
 	limit_connections();
 	make_slots_fail_over();
 	empower_admins();
+	guard_admin_role();
 	ease_database_commands();
 	notice_migrations();
 	renew_prepared_statements();

@@ -7,6 +7,8 @@
 #include "storage/spin.h"
 #include "tcop/utility.h"
 
+#define ADMIN_ROLE "pgkeel_admin"
+
 /* PostgreSQL's default for both ends of a replication connection. */
 #define LOGICAL_TIMEOUT_MS 60000
 
@@ -74,5 +76,6 @@ extern void watch_parameters(void);
 extern void ease_database_commands(void);
 extern void make_slots_fail_over(void);
 extern void empower_admins(void);
+extern void guard_admin_role(void);
 
 #endif

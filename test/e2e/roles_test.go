@@ -54,6 +54,10 @@ func (c lab) anAdminStaysOffTheHost(t *testing.T) {
 		"GRANT repmgr TO boss":                                                   "permission denied",
 		"SET ROLE pgkeel_pooler":                                                 "permission denied",
 		"ALTER ROLE pgkeel_pooler PASSWORD 'x'":                                  "permission denied",
+		"DROP ROLE pgkeel_admin":                                                 "pgkeel's own",
+		"ALTER ROLE pgkeel_admin RENAME TO mine":                                 "pgkeel's own",
+		"ALTER ROLE pgkeel_admin SET work_mem = '1GB'":                           "pgkeel's own",
+		"SET ROLE pgkeel_admin; ALTER ROLE CURRENT_USER PASSWORD 'x'":            "pgkeel's own",
 		"DROP ROLE pgkeel_monitor":                                               "permission denied",
 		"CREATE FUNCTION f() RETURNS int LANGUAGE c AS 'pgkeel'":                 "permission denied",
 		"SELECT dblink_connect('host=/run/postgresql user=postgres password=x')": "password",
@@ -70,6 +74,16 @@ func (c lab) anAdminStaysOffTheHost(t *testing.T) {
 	boss.do("CREATE EXTENSION citext")
 	c.SQL(t, c.WaitHealthy(t).Primary, "\\connect app\nCREATE TABLE by_hand ()")
 	boss.do("DROP EVENT TRIGGER veto")
+}
+
+func (c lab) nobodyMakesThemselvesAnAdmin(t *testing.T) {
+	require.Empty(t, c.inApp(t, "SELECT oid FROM pg_roles WHERE rolname = 'pgkeel_admin'"))
+	app := dial(t, c.URI(t, "app", "direct"))
+	app.do("CREATE ROLE clerk")
+	app.isRefused("CREATE ROLE pgkeel_admin ROLE app", "pgkeel's own")
+	app.isRefused("ALTER ROLE clerk RENAME TO pgkeel_admin", "pgkeel's own")
+	app.isRefused("CREATE PUBLICATION everything FOR ALL TABLES", "must be superuser")
+	app.do("DROP ROLE clerk")
 }
 
 func (c lab) aPasswordIsRotatedWithTwoLogins(t *testing.T) {

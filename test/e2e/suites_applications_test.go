@@ -18,8 +18,10 @@ func applicationRoles() cluster.Vars {
 // TestWhatApplicationsExpect has pools of one session, so that every client meets what the last one has left.
 func TestWhatApplicationsExpect(t *testing.T) {
 	c := lab{cluster.Start(t, cluster.Options{Vars: patient(cluster.Vars{
-		"topology": "two-replica", "roles": applicationRoles(), "pooling": cluster.Vars{"pool_size": 1},
+		"topology": "two-replica", "roles": cluster.Vars{"app": cluster.Vars{"createrole": true}}, "pooling": cluster.Vars{"pool_size": 1},
 	})})}
+	t.Run("nobody makes themselves an admin", c.nobodyMakesThemselvesAnAdmin)
+	c.Apply(t, cluster.Vars{"roles": applicationRoles()})
 	t.Run("direct is the primary itself", c.directIsThePrimaryItself)
 	t.Run("direct leaves connections to the poolers", c.directLeavesConnections)
 	t.Run("settings follow their client", c.settingsFollowTheirClient)
