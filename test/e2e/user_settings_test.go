@@ -75,8 +75,11 @@ func (c lab) settingsThatCannotStartAreRefused(t *testing.T) {
 	defer c.ownSQL(t, "pg2", `ROLLBACK PREPARED 'payment'; SELECT pg_drop_replication_slot('cdc')`)
 	starts := c.serverStarts(t)
 
-	c.refusedChange(t, settings(cluster.Vars{"wal_level": "replica"}), `PostgreSQL on pg2 could not start with these postgresql_settings: it has the logical replication slots ["cdc"]`)
+	c.refusedChange(t, settings(cluster.Vars{}), "PostgreSQL on pg2 could not start with these postgresql_settings")
 	assert.Contains(t, strings.Join(strings.Fields(c.ApplyOutput), " "), `prepared transactions ["payment"]`)
+	assert.NotContains(t, c.ApplyOutput, "has a new spec")
+	// Either node may say so, since the standby has a copy of the slot.
+	c.refusedChange(t, settings(cluster.Vars{"wal_level": "replica"}), `it has the logical replication slots ["cdc"]`)
 	assert.NotContains(t, c.ApplyOutput, "has a new spec")
 	c.SetVars(t, settings(awkwardSettings()))
 	assert.Equal(t, before.Epoch, c.WaitHealthy(t).Epoch)
