@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
@@ -17,6 +18,7 @@
 #include "port/pg_bswap.h"
 #include "tcop/pquery.h"
 #include "tcop/tcopprot.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "pgkeel.h"
@@ -44,14 +46,21 @@ static uint64 add_declared_types(uint64 hash, const char *text)
 	return hash_bytes_extended((const void *)end, sizeof(count) + pg_ntoh16(count) * sizeof(Oid), hash);
 }
 
-/* Texts and labels are written alike, and PostgreSQL refuses an integer of the wrong size. */
-static Oid binary_format_of(Oid type)
+/*
+ * Texts and labels are written alike, and PostgreSQL refuses an integer of the wrong size. An extension's type gets
+ * a new id, but no new format, when the extension is dropped and created again.
+ */
+static uint32 binary_format_of(Oid type)
 {
 	Oid base = getBaseType(type);
 
 	if (base == INT2OID || base == INT4OID)
 		return INT8OID;
-	return base == VARCHAROID || base == BPCHAROID || type_is_enum(base) ? TEXTOID : base;
+	if (base == VARCHAROID || base == BPCHAROID || type_is_enum(base))
+		return TEXTOID;
+	if (base >= FirstNormalObjectId && get_typtype(base) == TYPTYPE_BASE)
+		return string_hash(format_type_be_qualified(base), 2 * NAMEDATALEN);
+	return base;
 }
 
 static bool add_formats(Node *node, uint32 *formats)

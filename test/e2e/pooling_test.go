@@ -119,6 +119,21 @@ func (c lab) nothingIsStaleAfterAMigration(t *testing.T) {
 	require.ErrorContains(t, err, "a migration has changed the types")
 	assert.Equal(t, "2.5", migrate("TABLE weights"))
 
+	step(t, "an extension that is created again has the same types, and ends no session")
+	const size = "SELECT length($1::citext)"
+	migrate("CREATE EXTENSION citext")
+	old = connect()
+	_, err = read(old, size, "abc")
+	require.NoError(t, err)
+	migrate("DROP EXTENSION citext; CREATE EXTENSION citext")
+	cluster.Eventually(t, "a new client uses the new type", func() error {
+		_, err := read(connect(), size, "abc")
+		return err
+	})
+	_, err = read(old, size, "abc")
+	require.NoError(t, err)
+	migrate("DROP EXTENSION citext")
+
 	step(t, "pgpool routes by the catalog as it is now")
 	for _, node := range c.dataNodes() {
 		c.awaitAnswer(t, node, "SELECT pg_typeof(id) FROM shapes", "bigint")
