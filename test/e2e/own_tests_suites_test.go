@@ -9,8 +9,12 @@ import (
 
 func asyncpgTests() ownTests {
 	return ownTests{
-		dir:       cluster.Drivers("asyncpg"),
-		arguments: []string{"tests", "--ignore=tests/test__sourcecode.py", "--ignore=tests/test_connect.py", "--ignore=tests/test_adversity.py"},
+		dir: cluster.Drivers("asyncpg"),
+		arguments: []string{
+			"tests", "--ignore=tests/test__sourcecode.py", "--ignore=tests/test_connect.py", "--ignore=tests/test_adversity.py",
+			// asyncpg's own race, on any server: a pool that closes abandons a login, and the test fails on the unread error.
+			"--reruns=3", "--only-rerun=Future exception was never retrieved",
+		},
 		variables: func(uri string) []string {
 			parts, _ := url.Parse(uri) // the cluster's helpers have parsed it before
 			password, _ := parts.User.Password()
