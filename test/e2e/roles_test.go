@@ -129,12 +129,14 @@ func (c lab) aFailedApplySaysWhatToChange(t *testing.T) {
 		`The extension "vectr" is not available`: {"owner": "app", "extensions": []string{"vectr"}},
 		"which PostgreSQL cannot change":         {"owner": "app", "locale": "de-DE"},
 	} {
-		require.Error(t, c.TryApply(t, cluster.Vars{"databases": cluster.Vars{"app": app}}))
-		_, failure, _ := strings.Cut(c.ApplyOutput, "Output: ")
+		// It has Terraform's stderr alone, so none of the warnings.
+		err := c.TryApply(t, cluster.Vars{"databases": cluster.Vars{"app": app}})
+		require.Error(t, err)
+		_, failure, _ := strings.Cut(err.Error(), "Output: ")
 		failure = strings.Join(strings.Fields(failure), " ")
 		first, _, _ := strings.Cut(failure, "The cluster")
-		assert.Contains(t, first, sentence, c.ApplyOutput)
-		assert.Less(t, len(failure), 500, c.ApplyOutput)
+		assert.Contains(t, first, sentence, failure)
+		assert.Less(t, len(failure), 500, failure)
 	}
 	c.Apply(t, cluster.Vars{"databases": cluster.Vars{"app": cluster.Vars{"owner": "app"}}})
 }
