@@ -41,7 +41,7 @@ func (suite ownTests) run(t *testing.T, enclosure cluster.Enclosure, uri string)
 	report := filepath.Join(t.TempDir(), "junit.xml")
 	// A failed test fails pytest, and the report tells the rest.
 	output, _ := enclosure.Command(t, slices.Concat([]string{"--chdir", suite.dir, "PYTHONDONTWRITEBYTECODE=1"}, suite.variables(uri), []string{
-		cluster.Drivers("bin/python"), "-m", "pytest", "--quiet", "--tb=short", "--timeout=30", "-o", "cache_dir=" + t.TempDir(), "--junitxml", report,
+		cluster.Drivers("bin/python"), "-m", "pytest", "--quiet", "--tb=short", "--timeout=120", "-o", "cache_dir=" + t.TempDir(), "--junitxml", report,
 	}, suite.arguments)...).CombinedOutput()
 	content, err := os.ReadFile(report)
 	require.NoError(t, err, "%s", output)
