@@ -74,7 +74,7 @@ func (c lab) everyPortRefusesAStranger(t *testing.T) {
 func (c lab) aRoleStaysInItsDatabase(t *testing.T) {
 	internal := c.secrets(t, "pg1").Internal
 	c.atEveryPort(t, func(t *testing.T, config *pgx.ConnConfig, _ bool) {
-		for _, database := range []string{"repmgr", "pgbouncer", "pgkeel_login", "postgres", awkwardDatabase} {
+		for _, database := range []string{"repmgr", "pgbouncer", "pgkeel_login", "template1", awkwardDatabase} {
 			requireRefused(t, config, func(c *pgx.ConnConfig) { c.Database = database })
 		}
 		step(t, "pgkeel's own logins are no use from here, even with their passwords")
