@@ -8,7 +8,9 @@ import asyncpg
 
 async def probe():
     settings = {"search_path": "shop", "statement_timeout": "50000"}
-    connection = await asyncpg.connect(os.environ["DATABASE_URL"], timeout=2, command_timeout=10, server_settings=settings)
+    connection = await asyncpg.connect(
+        os.environ["DATABASE_URL"], timeout=2, command_timeout=10, server_settings=settings
+    )
     try:
         while True:
             print("ok", await connection.fetchval(os.environ["QUERY"], "asyncpg"), flush=True)
