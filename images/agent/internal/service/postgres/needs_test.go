@@ -19,8 +19,8 @@ func TestSettingsMustLeaveRoomForWhatTheServerHas(t *testing.T) {
 		`replication origins`:                     {Origins: eleven},
 		`max_prepared_transactions to at least 1`: {Prepared: []string{"pay"}},
 	} {
-		assert.ErrorContains(t, check(has, nil), complaint)
+		assert.ErrorContains(t, check(has, map[string]string{"wal_level": "replica"}), complaint)
 		assert.NoError(t, check(has, map[string]string{"wal_level": "LOGICAL", "max_replication_slots": "11", "max_prepared_transactions": "1"}))
 	}
-	assert.NoError(t, check(needs{Slots: eleven[1:]}, nil))
+	assert.NoError(t, check(needs{Slots: eleven[1:], LogicalSlots: []string{"cdc"}}, nil))
 }
