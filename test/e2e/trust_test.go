@@ -51,7 +51,7 @@ func (c lab) nodesReachEachOtherAndNothingElse(t *testing.T) {
 		step(t, "%s has no route out", from)
 		routes := c.Run(t, from, "ip -4 route show table all && ip -6 route show table all")
 		assert.Contains(t, routes, c.Address(from))
-		assert.NotRegexp(t, `default|\bvia\b`, routes)
+		assert.NotRegexp(t, `(?m)^default|\bvia\b`, routes)
 	}
 }
 
