@@ -79,11 +79,9 @@ soak: image ## Inject random faults (TOPOLOGY=three-node, DURATION=30m, FAULTS=0
 	$(with_tools) go test -C test -count=1 -v -timeout 0 ./e2e -run TestSoak \
 	  -soak=$(or $(DURATION),30m) -soak.faults=$(or $(FAULTS),0) -soak.seed=$(or $(SEED),0) -soak.topology=$(or $(TOPOLOGY),three-node)
 
-bench: image ## Measure beside Patroni (ONLY, RUNS, DURATION and OUT: docs/benchmarks.md)
-	@[[ ! '$(or $(ONLY),outages)' =~ outages|throughput ]] || \
-	  IMAGE_DIR=build/bench-images EXTRA_PACKAGES='patroni python3-etcd etcd-server haproxy' images/build
+bench: $(if $(filter page,$(ONLY)),tools-up,image) ## Measure beside Patroni (ONLY, RUNS, DURATION and OUT: docs/benchmarks.md)
 	$(with_tools) go test -C test -count=1 -v -timeout 0 ./bench -run TestBench -bench.out='$(abspath $(or $(OUT),docs))' \
-	  -bench.only='$(ONLY)' -bench.runs=$(or $(RUNS),10) -bench.duration=$(or $(DURATION),30m)
+	  -bench.only='$(ONLY)' -bench.runs=$(or $(RUNS),20) -bench.duration=$(or $(DURATION),30m)
 
 test-libvirt: ## Boot emulated machines under libvirt and cut their power (slow; RUN picks tests)
 	@test/libvirt/run -run '$(or $(RUN),.)'

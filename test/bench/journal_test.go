@@ -38,17 +38,12 @@ func parseJournal(t *testing.T, text string) (entries []entry) {
 // A milestone ends a phase.
 type milestone struct{ phase, words string }
 
-var milestones = map[report.Fault][]milestone{
-	report.PowerOff: {
-		{"detect the loss", "fencing this node"},
-		{"fence", "every member is fenced"},
-		{"record and promote", "promote: done"},
-	},
-	report.Switchover: {
-		{"hold the clients, stop the primary", "fencing this node"},
-		{"fence", "every member is fenced"},
-		{"record and promote", "promote: done"},
-	},
+func milestones(fault report.Fault) []milestone {
+	first := "detect the loss"
+	if fault == report.Switchover {
+		first = "hold the clients, stop the primary"
+	}
+	return []milestone{{first, "fencing this node"}, {"fence", "every member is fenced"}, {"record and promote", "promote: done"}}
 }
 
 // phases splits a gap between two acknowledgements at the milestones. It returns nothing if one is not in the gap.
@@ -56,7 +51,7 @@ func phases(fault report.Fault, journal []entry, began time.Time, gap time.Durat
 	// The agent learns that the promotion is done by polling, so a client may be a little ahead of it.
 	const lag = 200 * time.Millisecond
 	ended := began.Add(gap)
-	for _, milestone := range milestones[fault] {
+	for _, milestone := range milestones(fault) {
 		i := slices.IndexFunc(journal, func(e entry) bool { return !e.at.Before(began) && strings.Contains(e.sentence, milestone.words) })
 		if i < 0 || journal[i].at.After(ended.Add(lag)) {
 			return nil

@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -16,27 +17,39 @@ import (
 	"pgkeel/test/bench/report"
 )
 
-// The Makefile builds both.
 const (
 	pgkeelImage  = "../../build/images/container"
 	patroniImage = "../../build/bench-images/container"
 )
 
-func originOf(t *testing.T, part string) report.Origin {
+func buildPatroniImage(t *testing.T) {
 	t.Helper()
-	command, image := "make bench ONLY="+part, pgkeelImage
-	switch part {
-	case "outages", "throughput":
-		image = patroniImage
-		fallthrough
-	case "scale", "dumps", "checksums":
-		command += fmt.Sprintf(" RUNS=%d", *runs)
-	case "saturation":
+	build := exec.CommandContext(t.Context(), "../../images/build")
+	build.Env = append(build.Environ(), "IMAGE_DIR=build/bench-images", "EXTRA_PACKAGES=patroni python3-etcd etcd-server haproxy")
+	build.Stdout, build.Stderr = os.Stdout, os.Stderr
+	require.NoError(t, build.Run())
+}
+
+// image has all the packages that the part measures.
+func (p part) image() string {
+	if !p.cluster.setup.IsPgkeel() || p.name == "throughput" {
+		return patroniImage
+	}
+	return pgkeelImage
+}
+
+func (p part) origin(t *testing.T) report.Origin {
+	t.Helper()
+	command := "make bench ONLY=" + p.name
+	switch {
+	case p.answersTo("saturation"):
 		command += fmt.Sprintf(" DURATION=%s", *duration)
+	case !p.answersTo("rest"):
+		command += fmt.Sprintf(" RUNS=%d", *runs)
 	}
 	return report.Origin{
 		Date: time.Now().UTC().Format(time.DateOnly), Command: command, Version: strings.TrimSpace(read(t, "../../VERSION")),
-		Hardware: hardware(t), Packages: packages(t, image),
+		Hardware: hardware(t), Packages: packages(t, p.image()),
 	}
 }
 

@@ -14,18 +14,15 @@ used() { awk '$1 == "usage_usec" { print $2 }' /sys/fs/cgroup/system.slice/pgkee
 before=$(used) && sleep %.0f && echo "used $(($(used) - before))"
 grep VmRSS /proc/$(systemctl show --value --property MainPID pgkeel)/status`
 
-func measureRest(t *testing.T, fresh *report.Results) {
+func measureRest(t *testing.T, s subject, fresh *report.Samples) {
 	const settle, watch = 10 * time.Second, 30 * time.Second
-	s := blueprint{setup: report.Default}.start(t)
 	status, nodes := s.WaitHealthy(t), s.machines.Nodes()
-	section := &report.Rest{Seconds: watch.Seconds()}
 	for i, output := range s.onEach(t, nodes, fmt.Sprintf(footprint, settle.Seconds(), watch.Seconds())) {
-		section.Samples = append(section.Samples, report.Footprint{
-			Node: nodes[i], Role: status.Node(nodes[i]).Role,
+		fresh.Footprints = append(fresh.Footprints, report.Footprint{
+			Setup: s.setup, Role: status.Node(nodes[i]).Role, Seconds: watch.Seconds(),
 			ResidentMB: rounded(figure(t, `VmRSS:\s*(\d+) kB`, output) * 1024 / 1e6),
 			CPUPercent: rounded(100 * figure(t, `used (\d+)`, output) / float64(watch.Microseconds())),
 		})
 	}
-	t.Logf("%+v", section.Samples)
-	fresh.Rest = section
+	t.Logf("%+v", fresh.Footprints)
 }

@@ -13,11 +13,10 @@ import (
 	"pgkeel/test/ledger"
 )
 
-func measureSaturation(t *testing.T, fresh *report.Results) {
-	section := &report.Saturation{Pgbench: "--client=64 --jobs=2", Factor: 20, Events: map[string]int{}}
-	c := cluster.Start(t, cluster.Options{Vars: cluster.Vars{"machine": cluster.Vars{"disk_gb": 8}}})
-	uri := c.URI(t, "app", "read_write")
-	fill(t, c, uri, section.Factor)
+func measureSaturation(t *testing.T, s subject, fresh *report.Samples) {
+	section := report.Saturation{Setup: s.setup, Pgbench: "--client=64 --jobs=2", Factor: 20, Events: map[string]int{}}
+	c, uri := s.machines, s.uri
+	s.fill(t, section.Factor)
 	before := c.WaitHealthy(t)
 	rows := ledger.Start(t, uri)
 	began := time.Now()
@@ -36,7 +35,7 @@ func measureSaturation(t *testing.T, fresh *report.Results) {
 	section.Lost = len(rows.Audit(t).Lost)
 	section.LongestGap = rounded(rows.Report().LongestGap.Seconds())
 	assert.Zero(t, section.Lost, "acknowledged rows are lost")
-	fresh.Saturation = section
+	fresh.Saturations = report.Saturations{section}
 
 	event := regexp.MustCompile(`(?m)^event (\S+):`)
 	for _, node := range c.Nodes() {

@@ -1,74 +1,107 @@
 package bench
 
 import (
+	"errors"
+	"fmt"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"pgkeel/test/bench/report"
+	"pgkeel/test/cluster"
 	"pgkeel/test/ledger"
 )
 
-const baseFactor = 5
+const (
+	smallFactor = 5
+	// dirtyPages is nearly all of the small pgbench_accounts. Both sizes change as many, so they diverge alike.
+	dirtyPages  = 8000
+	rowsPerPage = 61
+)
 
-func measureScale(t *testing.T, fresh *report.Results) {
-	s := blueprint{setup: report.Default}.start(t)
-	fresh.Scale = &report.Scale{}
-	for _, size := range report.Sizes {
-		t.Run(string(size), func(t *testing.T) {
-			load := s.grow(t, size)
-			for range soloRuns() {
-				sample := s.powerOffAndRejoin(t, load)
-				sample.Size = size
-				t.Logf("%+v", sample)
-				fresh.Scale.Samples = append(fresh.Scale.Samples, sample)
-			}
-			load.rows.RequireIntact(t)
+// dirty changes a row in each page. A scan of a large table would recycle a few buffers.
+// A backup's is the only spread checkpoint that can be asked for, and it goes on when the caller gives up.
+const dirty = `\connect app
+SET enable_seqscan = off;
+UPDATE pgbench_accounts SET abalance = abalance + 1 WHERE aid = ANY (ARRAY(SELECT generate_series(1, %d * %d, %[2]d)));
+SET statement_timeout = '100ms';
+DO $$BEGIN PERFORM pg_backup_start('bench'); EXCEPTION WHEN query_canceled THEN END$$`
+
+const buffers = `SELECT format('dirty %s checkpointer %s', buffers_dirty * current_setting('block_size')::bigint, wait_event)
+FROM pg_buffercache_summary(), pg_stat_activity WHERE backend_type = 'checkpointer'`
+
+func measureCrowd(t *testing.T, s subject, fresh *report.Samples) {
+	load, crowd := s.startCrowd(t, 1000)
+	s.repeat(t, *runs, func(t *testing.T, worst bool) {
+		sample := report.Rejoin{Size: report.Crowded}
+		s.powerOffAndRejoin(t, plan{worst: worst}, crowd, &sample)
+		fresh.Rejoins = append(fresh.Rejoins, sample)
+	})
+	load.RequireIntact(t)
+}
+
+func measureData(t *testing.T, s subject, fresh *report.Samples) {
+	s.machines.SQL(t, s.WaitHealthy(t).Primary, "CREATE EXTENSION pg_buffercache")
+	for _, size := range []struct {
+		name         report.Size
+		factor, runs int
+	}{{report.Small, smallFactor, runsOver(3)}, {report.Tenfold, 10 * smallFactor, *runs}} {
+		t.Run(string(size.name), func(t *testing.T) {
+			s.fill(t, size.factor)
+			load, crowd := s.startCrowd(t, 4)
+			s.repeat(t, size.runs, func(t *testing.T, worst bool) {
+				sample := report.Rejoin{Size: size.name}
+				s.powerOffAndRejoin(t, plan{worst: worst, beforeFault: func(status cluster.Status) { s.enterCheckpoint(t, status, &sample) }}, crowd, &sample)
+				fresh.Rejoins = append(fresh.Rejoins, sample)
+			})
+			load.RequireIntact(t)
 		})
 	}
 }
 
-type writers struct {
-	rows  *ledger.Ledger
-	crowd *ledger.Crowd
-}
-
-// grow brings the data and the clients to a size. All sizes write equally fast, so they diverge alike.
-func (s subject) grow(t *testing.T, size report.Size) writers {
+// startCrowd has any number of clients write 200 rows a second between them.
+func (s subject) startCrowd(t *testing.T, clients int) (*ledger.Ledger, *ledger.Crowd) {
 	t.Helper()
-	const interval = 5 * time.Millisecond
-	clients := 4
-	switch size {
-	case report.Base:
-		fill(t, s.machines, s.uri, baseFactor)
-	case report.Crowded:
-		clients = 1000
-	case report.Tenfold:
-		fill(t, s.machines, s.uri, 10*baseFactor)
-	}
-	// A rewind starts from the last checkpoint, and the fill is no part of the divergence.
-	status := s.WaitHealthy(t)
-	for _, node := range []string{status.Primary, status.Sync[0]} {
-		s.machines.SQL(t, node, "CHECKPOINT")
-	}
-	rows := ledger.Start(t, s.uri)
-	crowd := rows.AddCrowd(t, clients, time.Duration(clients)*interval)
+	load := ledger.Start(t, s.uri)
+	crowd := load.AddCrowd(t, clients, time.Duration(clients)*5*time.Millisecond)
 	crowd.AwaitEveryone(t)
-	return writers{rows, crowd}
+	return load, crowd
 }
 
-func (s subject) powerOffAndRejoin(t *testing.T, load writers) report.Rejoin {
+// enterCheckpoint tries again if one of the agents' own checkpoints has cleaned the buffers.
+func (s subject) enterCheckpoint(t *testing.T, status cluster.Status, sample *report.Rejoin) {
 	t.Helper()
-	sizes := s.machines.SQL(t, s.WaitHealthy(t).Primary,
-		"SELECT format('database %s wal %s', pg_database_size('app'), sum(size)) FROM pg_ls_waldir()")
-	// The clients' logins are over before the rejoin is timed.
-	trial := s.try(t, report.PowerOff, true, func() { load.crowd.AwaitEveryone(t) })
-	sample := report.Rejoin{
-		Outage: trial.Outage, EveryoneSeconds: rounded(trial.repaired.Sub(trial.struck).Seconds()), RejoinSeconds: rounded(trial.rejoin.Seconds()),
-		DatabaseMB: rounded(figure(t, `database (\d+)`, sizes) / 1e6), WALMB: rounded(figure(t, `wal (\d+)`, sizes) / 1e6),
+	const pageMB = 8192 / 1e6
+	cluster.Eventually(t, "the primary has dirty buffers and is in a checkpoint", func() error {
+		s.machines.SQL(t, status.Primary, fmt.Sprintf(dirty, dirtyPages, rowsPerPage))
+		standby, primary := s.machines.SQL(t, status.Sync[0], buffers), s.machines.SQL(t, status.Primary, buffers)
+		sample.DirtyMB, sample.StandbyDirtyMB = rounded(figure(t, `dirty (\d+)`, primary)/1e6), rounded(figure(t, `dirty (\d+)`, standby)/1e6)
+		sample.Checkpointing = strings.HasSuffix(primary, "CheckpointWriteDelay")
+		if !sample.Checkpointing || sample.DirtyMB < 0.9*dirtyPages*pageMB {
+			return errors.New(primary)
+		}
+		return nil
+	})
+}
+
+func (s subject) powerOffAndRejoin(t *testing.T, p plan, crowd *ledger.Crowd, sample *report.Rejoin) {
+	t.Helper()
+	sample.DatabaseMB = rounded(number(t, s.machines.SQL(t, s.WaitHealthy(t).Primary, "SELECT pg_database_size('app') / 1e6")))
+	p.fault = report.PowerOff
+	// A move of the address ends every connection, and the fault is to find all clients connected.
+	p.afterPlacing = func(cluster.Status) {
+		crowd.AwaitEveryone(t)
+		crowd.TakeHardship()
 	}
+	// The clients' logins are over before the rejoin is timed.
+	p.beforeRepair = func(cluster.Status) { crowd.AwaitEveryone(t) }
+	trial := s.try(t, p)
+	hardship := crowd.TakeHardship()
+	sample.Outage, sample.RejoinSeconds = trial.Outage, rounded(trial.rejoin.Seconds())
+	sample.CrowdSeconds, sample.CrowdErrors = rounded(hardship.LongestWait.Seconds()), hardship.Errors
 
 	// A clone follows a rewind that did not do, so the last one counts.
 	copied := regexp.MustCompile(`^(rewind|clone): done in (\S+)$`)
@@ -80,5 +113,5 @@ func (s subject) powerOffAndRejoin(t *testing.T, load writers) report.Rejoin {
 		}
 	}
 	require.NotEmpty(t, sample.Method, "%s logged neither a rewind nor a clone", trial.before.Primary)
-	return sample
+	t.Logf("%+v", *sample)
 }

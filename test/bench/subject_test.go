@@ -37,38 +37,32 @@ type subject struct {
 	period time.Duration
 }
 
-func (s subject) isPgkeel() bool {
-	_, is := s.manager.(agents)
-	return is
-}
-
 // blueprint is how a subject is made.
 type blueprint struct {
-	setup  report.Setup
-	pooled bool
+	setup               report.Setup
+	twoReplicas, pooled bool
 }
 
 func (b blueprint) start(t *testing.T) subject {
 	t.Helper()
 	vars := cluster.Vars{"machine": cluster.Vars{"disk_gb": 8}}
-	peer := b.setup == report.PatroniDefault || b.setup == report.PatroniFastest
-	switch {
-	case peer:
+	if b.twoReplicas {
+		vars["topology"] = "two-replica"
+	}
+	if b.setup.IsPgkeel() {
+		vars["failover"] = cluster.Vars{"profile": keys[b.setup]}
+	} else {
 		image, err := filepath.Abs(filepath.Join(patroniImage, "rootfs.tar"))
 		require.NoError(t, err)
 		vars["image"], vars["backup"] = image, cluster.Vars{"enabled": false}
-	case b.setup == report.Fast:
-		vars["failover"] = cluster.Vars{"profile": "fast"}
 	}
 
 	c := cluster.Start(t, cluster.Options{Vars: vars})
-	for _, node := range c.Nodes() {
-		// Its work is done, and on each boot it would take the processor from the other clusters.
-		c.Run(t, node, "sudo touch /etc/cloud/cloud-init.disabled")
-	}
 	s := subject{manager: agents{c}, machines: c, setup: b.setup, uri: c.URI(t, "app", "read_write"), period: time.Second}
-	if peer {
-		s.manager = patroni.Replace(t, c, patroni.Options{Fastest: b.setup == report.PatroniFastest, Pooled: b.pooled})
+	// Its work is done, and on each boot it would take the processor from the hosts that stay up.
+	s.onEach(t, c.Nodes(), "sudo touch /etc/cloud/cloud-init.disabled")
+	if !b.setup.IsPgkeel() {
+		s.manager = patroni.Replace(t, c, patroni.Options{Fastest: b.setup == report.PatroniFastest, Pooled: b.pooled, Freezable: b.pooled})
 	}
 	if b.setup == report.PatroniDefault {
 		s.period = 10 * time.Second
@@ -79,7 +73,7 @@ func (b blueprint) start(t *testing.T) subject {
 // placeAddress leaves the node as the only candidate for a moment. The others do not take the address back.
 func (s subject) placeAddress(t *testing.T, node string) {
 	t.Helper()
-	if !s.isPgkeel() || s.machines.HoldsAddress(t, node) {
+	if !s.setup.IsPgkeel() || s.machines.HoldsAddress(t, node) {
 		return
 	}
 	others := slices.DeleteFunc(s.machines.Nodes(), func(other string) bool { return other == node })

@@ -36,6 +36,8 @@ type Options struct {
 	Fastest bool
 	// Pooled puts pgbouncer between HAProxy and each PostgreSQL.
 	Pooled bool
+	// Freezable makes the lease outlast a freeze of all hosts.
+	Freezable bool
 }
 
 // node is what the templates know.

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -13,28 +14,36 @@ const (
 	rowHeight  = 20
 )
 
-var colours = map[Setup]string{Default: "#1f6fb2", Fast: "#1f6fb2", PatroniFastest: "#8c8c8c", PatroniDefault: "#8c8c8c"}
+func colour(setup Setup) string {
+	if setup.IsPgkeel() {
+		return "#1f6fb2"
+	}
+	return "#8c8c8c"
+}
 
 // chart draws the faults that Patroni gets too, on one linear scale.
-func (o *Outages) chart() string {
-	longest := series(o.Samples, Outage.seconds).Max()
+func (o Outages) chart() string {
+	longest := o.seconds().Max()
 	length := func(seconds float64) float64 { return barsWidth * seconds / longest }
 
 	var body strings.Builder
 	y := 30
-	for _, fault := range []Fault{PowerOff, Partition, Crash, Switchover} {
+	for _, fault := range ComparedFaults {
+		if !slices.ContainsFunc(o, func(s Outage) bool { return s.Fault == fault }) {
+			continue
+		}
 		y += rowHeight * 3 / 2
 		fmt.Fprintf(&body, `<text x="16" y="%d" font-weight="bold">%s</text>`+"\n", y, fault)
 		for _, setup := range Setups {
-			seconds := o.seconds(setup, fault)
+			seconds := o.of(setup, fault).seconds()
 			if len(seconds) == 0 {
 				continue
 			}
 			y += rowHeight
 			worst := barsLeft + length(seconds.Max())
 			fmt.Fprintf(&body, `<text x="%d" y="%d" text-anchor="end">%s</text>`+"\n", barsLeft-8, y, setup)
-			fmt.Fprintf(&body, `<path d="M%d %dH%.1fm0 -5v10" fill="none" stroke="%s"/>`+"\n", barsLeft, y-4, worst, colours[setup])
-			fmt.Fprintf(&body, `<rect x="%d" y="%d" width="%.1f" height="14" fill="%s"/>`+"\n", barsLeft, y-11, length(seconds.Median()), colours[setup])
+			fmt.Fprintf(&body, `<path d="M%d %dH%.1fm0 -5v10" fill="none" stroke="%s"/>`+"\n", barsLeft, y-4, worst, colour(setup))
+			fmt.Fprintf(&body, `<rect x="%d" y="%d" width="%.1f" height="14" fill="%s"/>`+"\n", barsLeft, y-11, length(seconds.Median()), colour(setup))
 			fmt.Fprintf(&body, `<text x="%.1f" y="%d">%s</text>`+"\n", worst+6, y, medianAndWorst(seconds))
 		}
 	}

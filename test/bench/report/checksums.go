@@ -1,6 +1,9 @@
 package report
 
-import "fmt"
+import (
+	"fmt"
+	"strconv"
+)
 
 // Protection is how a server guards its pages.
 type Protection string
@@ -33,11 +36,8 @@ var Workloads = []struct{ Name, Published string }{
 	{"pgbench, skewed, scale 20", "as above"},
 }
 
-// Checksums are runs of the workloads, in the order in which they ran.
-type Checksums struct {
-	Origin
-	Samples []Cost `json:"samples"`
-}
+// Costs are runs of the workloads, in the order in which they ran. The nth runs of the protections make a round.
+type Costs []Cost
 
 // Cost is one run of a workload.
 type Cost struct {
@@ -48,11 +48,11 @@ type Cost struct {
 }
 
 // Table has a row for each workload.
-func (c *Checksums) Table() fmt.Stringer {
-	t := table{{"Workload", "Off, s", "On, s", "Cost in time", "WAL off, MB", "WAL with `wal_log_hints`, MB", "WAL on, MB", "Published cost"}}
+func (c Costs) Table() fmt.Stringer {
+	t := table{{"Workload", "Rounds", "Off, s", "On, s", "Cost in time, %", "WAL off, MB", "WAL with `wal_log_hints`, MB", "WAL on, MB", "Published cost"}}
 	for _, workload := range Workloads {
 		seconds, wal := map[Protection]Series{}, map[Protection]Series{}
-		for _, s := range where(c.Samples, func(s Cost) bool { return s.Workload == workload.Name }) {
+		for _, s := range where(c, func(s Cost) bool { return s.Workload == workload.Name }) {
 			seconds[s.Protection] = append(seconds[s.Protection], s.Seconds)
 			wal[s.Protection] = append(wal[s.Protection], float64(s.WALBytes)/1e6)
 		}
@@ -60,14 +60,14 @@ func (c *Checksums) Table() fmt.Stringer {
 		if len(off) == 0 || len(on) == 0 {
 			continue
 		}
-		cost := fmt.Sprintf("%+.0f %%", 100*(on.Median()/off.Median()-1))
-		if on.Min() <= off.Max() && off.Min() <= on.Max() {
-			cost += ", within the noise"
+		cost := pairedRatio(on, off).converted(func(ratio float64) float64 { return 100 * (ratio - 1) })
+		row := []string{workload.Name, strconv.Itoa(min(len(off), len(on))), fixed(off.Median(), 3), fixed(on.Median(), 3), cost.against(0, "%+.0f")}
+		// The tables change from round to round, so WAL compares only in the rounds that all three servers had.
+		shared := min(len(off), len(on), len(wal[HintsLogged]))
+		for _, protection := range Protections {
+			row = append(row, fixed(wal[protection][:shared].Median(), 1))
 		}
-		t = append(t, []string{
-			workload.Name, fixed(off.Median(), 3), fixed(on.Median(), 3), cost,
-			fixed(wal[Unprotected].Median(), 1), fixed(wal[HintsLogged].Median(), 1), fixed(wal[Checksummed].Median(), 1), workload.Published,
-		})
+		t = append(t, append(row, workload.Published))
 	}
 	return t
 }

@@ -2,8 +2,11 @@ package report
 
 import (
 	"encoding/xml"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -35,61 +38,91 @@ func TestTheCommittedPageAndChartFollowFromTheCommittedResults(t *testing.T) {
 
 func TestOtherResultsMakeThePageAndTheChartStale(t *testing.T) {
 	docs := t.TempDir()
-	require.NoError(t, Publish(docs, onTarget(), Origin{}))
+	require.NoError(t, Publish(docs, map[string]Part{"all": {Samples: onTarget()}}))
 	assert.Empty(t, stale(t, docs))
-	require.NoError(t, write(docs, resultsFile, `{"outages": {"samples": [{"setup": "pgkeel fast", "fault": "power-off", "seconds": 1}]}}`))
+	require.NoError(t, write(docs, resultsFile, `{"parts": {"all": {"outages": [{"setup": "pgkeel fast", "fault": "power-off", "seconds": 1}]}}}`))
 	assert.Equal(t, []string{pageFile, chartFile}, stale(t, docs))
 }
 
-func TestAPartReplacesOnlyItsOwnSection(t *testing.T) {
+func TestAPartReplacesOnlyItsOwnSamples(t *testing.T) {
 	docs := t.TempDir()
-	require.NoError(t, Publish(docs, onTarget(), Origin{Date: "earlier"}))
-	want, err := load(docs)
-	require.NoError(t, err)
-
-	samples := []Footprint{{"pg3", "standby", 5, 6}}
-	require.NoError(t, Publish(docs, Results{Rest: &Rest{Samples: samples}}, Origin{Date: "later"}))
+	kept, later := Part{Origin{Date: "earlier"}, onTarget()}, Part{Origin{Date: "later"}, Samples{Footprints: Footprints{{Role: "standby"}}}}
+	require.NoError(t, Publish(docs, map[string]Part{"kept": kept, "replaced": kept}))
+	require.NoError(t, Publish(docs, map[string]Part{"replaced": later}))
 	got, err := load(docs)
 	require.NoError(t, err)
-	want.Rest = &Rest{Origin: Origin{Date: "later"}, Samples: samples}
-	assert.Equal(t, want, got)
+	assert.Equal(t, map[string]Part{"kept": kept, "replaced": later}, got.Parts)
+}
+
+func TestPartsThatEndTogetherAreAllStored(t *testing.T) {
+	const parts = 8
+	docs := t.TempDir()
+	var publishing sync.WaitGroup
+	for i := range parts {
+		publishing.Go(func() { assert.NoError(t, Publish(docs, map[string]Part{fmt.Sprint(i): {Samples: onTarget()}})) })
+	}
+	publishing.Wait()
+	got, err := load(docs)
+	require.NoError(t, err)
+	assert.Len(t, got.Parts, parts)
+	assert.Empty(t, stale(t, docs))
+}
+
+func page(t *testing.T, parts map[string]Part) string {
+	t.Helper()
+	files, err := Results{parts}.generated()
+	require.NoError(t, err)
+	assert.NotRegexp(t, `NaN|Inf\b|%!`, files[pageFile])
+	return files[pageFile]
 }
 
 func TestThePageShowsWhatWasMeasured(t *testing.T) {
-	r := onTarget()
+	s := onTarget()
 	change(Default, PowerOff, 1, func(o *Outage) {
-		o.Seconds, o.HeldAddress, o.Promotions, o.Lost = 7, true, 1, 2
-		o.Phases = []Phase{{"detect", 3}, {"reach", 4}}
-	})(r)
-	change(Fast, Switchover, 2, func(o *Outage) { o.Errors = 5 })(r)
-	r.Rest.Origin = Origin{Date: "2030-01-31", Version: "1.2.3", Command: "make bench ONLY=rest", Failed: true}
-	r.Checksums = &Checksums{Samples: []Cost{
-		{"insert", Unprotected, 1, 1e6}, {"insert", Unprotected, 3, 1e6}, {"insert", Checksummed, 2.2, 2e6},
-		{"first update", Unprotected, 2, 1e6}, {"first update", HintsLogged, 9, 2e6}, {"first update", Checksummed, 3, 3e6},
-	}}
-	files, err := r.generated()
-	require.NoError(t, err)
-	for _, line := range []string{
-		"| power-off | pgkeel default | 3 | 4.00 | 7.00 | 1 |  | 2 |",
-		"| switchover | pgkeel fast | 3 | 1.00 | 1.00 | 0 | 10 | 0 |",
-		"| power-off | pgkeel fast | 10.0 |  |",
-		"| power-off | pgkeel default | 7.00 / 7.00 | 4.00 / 4.00 |",
-		"| runs that could be split | 1 of 3 |\n| detect | 3.00 / 3.00 |\n| reach | 4.00 / 4.00 |",
-		"| direct | 1 | 1350 | 1350 | 1350 | 1.50 | 10.00 / 10.00 |",
-		"| insert | 2.000 | 2.200 | +10 %, within the noise | 1.0 |  | 2.0 |",
-		"| first update | 2.000 | 3.000 | +50 % | 1.0 | 2.0 | 3.0 |",
-		"Measured on 2030-01-31 with pgkeel 1.2.3 by `make bench ONLY=rest`",
-		"samples may be missing",
-	} {
-		assert.Contains(t, files[pageFile], line)
+		o.Seconds, o.HeldAddress, o.Promotions, o.Errors, o.Lost, o.Idle, o.IdleKept = 7, true, 1, 5, 2, 4, 3
+		o.Phases = []Phase{{"", 3}, {"", 1}, {"", 1}, {"", 2}}
+	})(&s)
+	s.Throughput.Rates = slices.Repeat([]Rate{
+		{Path: ReadWrite, TPS: 600, CPU: map[Component]float64{Pgbouncer: 200, Primary: 500}}, {Path: Bare, TPS: 800, CPU: map[Component]float64{Primary: 550}},
+	}, 2)
+	s.Dumps = Dumps{Cores: 2, Empty: []Dump{{1, 1, 1, 0, 0}}, Runs: []Dump{{1, 9, 8, 2, 0}, {2, 6, 8, 2, 1}}}
+	s.Checksums = Costs{
+		{"insert", Unprotected, 1, 1e6}, {"insert", Unprotected, 4, 5e6}, {"insert", HintsLogged, 9, 2e6}, {"insert", Checksummed, 1.5, 3e6}, {"insert", Checksummed, 6, 5e6},
+		{"first update", Unprotected, 2, 0}, {"first update", Unprotected, 2, 0}, {"first update", Checksummed, 2, 0}, {"first update", Checksummed, 2.1, 0},
 	}
-	assert.NotContains(t, files[pageFile], "NaN")
+	text := page(t, map[string]Part{
+		"all":  {Origin{Date: "2030-01-31", Version: "1.2.3", Command: "make bench", Failed: true}, s},
+		"aged": {Origin: Origin{Caveat: "Another method."}},
+	})
+	for _, line := range []string{
+		"| power-off | pgkeel default | 20 | 3.00 | 7.00 | 1 | 0 / 5 | 3 of 4 | 2 |",
+		"| power-off | pgkeel fast | 15.0 |  |",
+		"| power-off | pgkeel default | 7.00 / 7.00 | 3.00 / 3.00 |",
+		"| power-off | pgkeel default | 1 of 20 | 3.00 / 3.00 | 1.00 / 1.00 | 1.00 / 1.00 | 2.00 / 2.00 |",
+		"| pgkeel default | 2 s | 4 s |",
+		"| pgkeel instant | 1 | 1 0 | 0 |",
+		"| pgkeel `read_write` | 2 | 600 |  | 0.75 (0.75 to 0.75) |",
+		"| **in all** |  | 700 |  | 550 | +150 (+150 to +150) |",
+		"limited by the cores.** Of one job's 9.00 s, 1.00 s are serial, which allows 1.80 times",
+		"10.00 s of CPU time, which on 2 cores allows 1.50 times",
+		"| insert | 2 | 2.500 | 3.750 | +50 (+50 to +50) | 1.0 | 2.0 | 3.0 |",
+		"| first update | 2 | 2.000 | 2.050 | +2 (-25 to +40), within the noise |",
+		"| `all` | 2030-01-31 | 1.2.3 | `make bench` |",
+		"**`all`: A check failed",
+		"**`aged`: Another method.**",
+	} {
+		assert.Contains(t, text, line)
+	}
+}
+
+func TestAPageWithoutSamplesSaysSo(t *testing.T) {
+	assert.Contains(t, page(t, nil), "## What does the endpoint cost?\n\nNot measured.\n\n## ")
 }
 
 func TestTheBarsAreToScale(t *testing.T) {
-	outages := Outages{Samples: []Outage{
+	outages := Outages{
 		{Setup: Default, Fault: PowerOff, Seconds: 4}, {Setup: Default, Fault: PowerOff, Seconds: 6}, {Setup: PatroniDefault, Fault: PowerOff, Seconds: 40},
-	}}
+	}
 	var chart struct {
 		Rectangles []struct {
 			Width string `xml:"width,attr"`

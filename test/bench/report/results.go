@@ -1,27 +1,54 @@
 // Package report keeps the benchmark's raw results, and makes the page and the chart from them.
 package report
 
-// Results has a section for each part of the benchmark that has run.
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// Results has each part of the benchmark that has run, by its name.
 type Results struct {
-	Outages    *Outages    `json:"outages,omitempty"`
-	Throughput *Throughput `json:"throughput,omitempty"`
-	Scale      *Scale      `json:"scale,omitempty"`
-	Rest       *Rest       `json:"rest,omitempty"`
-	Saturation *Saturation `json:"saturation,omitempty"`
-	Dumps      *Dumps      `json:"dumps,omitempty"`
-	Checksums  *Checksums  `json:"checksums,omitempty"`
+	Parts map[string]Part `json:"parts"`
 }
 
-// Origin says how a section was measured. It names the tree by its VERSION, since a commit hash does not survive a rebase.
-type Origin struct {
-	Date     string            `json:"date"`
-	Command  string            `json:"command"`
-	Version  string            `json:"version"`
-	Hardware string            `json:"hardware"`
-	Packages map[string]string `json:"packages"`
-	Minutes  float64           `json:"minutes"`
-	// Failed is set if a check failed or a wait ran out, so samples may be missing.
-	Failed bool `json:"failed"`
+// Part is what is measured, and later replaced, in one piece.
+type Part struct {
+	Origin
+	Samples
+}
+
+// Samples are those of one part, which has one kind, or of all parts together.
+type Samples struct {
+	Outages     Outages     `json:"outages,omitempty"`
+	Cuts        Cuts        `json:"cuts,omitempty"`
+	Rejoins     Rejoins     `json:"rejoins,omitempty"`
+	Saturations Saturations `json:"saturations,omitempty"`
+	Footprints  Footprints  `json:"footprints,omitempty"`
+	Throughput  Throughput  `json:"throughput,omitzero"`
+	Dumps       Dumps       `json:"dumps,omitzero"`
+	Checksums   Costs       `json:"checksums,omitempty"`
+}
+
+func (r Results) names() []string { return slices.Sorted(maps.Keys(r.Parts)) }
+
+func (r Results) samples() (all Samples) {
+	for _, name := range r.names() {
+		part := r.Parts[name]
+		all.Outages = append(all.Outages, part.Outages...)
+		all.Cuts = append(all.Cuts, part.Cuts...)
+		all.Rejoins = append(all.Rejoins, part.Rejoins...)
+		all.Saturations = append(all.Saturations, part.Saturations...)
+		all.Footprints = append(all.Footprints, part.Footprints...)
+		all.Checksums = append(all.Checksums, part.Checksums...)
+		if part.Throughput.Rates != nil {
+			all.Throughput = part.Throughput
+		}
+		if part.Dumps.Runs != nil {
+			all.Dumps = part.Dumps
+		}
+	}
+	return all
 }
 
 // Setup is a kind of cluster.
@@ -29,140 +56,39 @@ type Setup string
 
 // The setups, as the page names them.
 const (
-	Default        Setup = "pgkeel default"
+	Instant        Setup = "pgkeel instant"
 	Fast           Setup = "pgkeel fast"
-	PatroniDefault Setup = "Patroni defaults"
+	Default        Setup = "pgkeel default"
 	PatroniFastest Setup = "Patroni fastest"
+	PatroniDefault Setup = "Patroni defaults"
 )
 
-// Fault is what interrupts the writes.
-type Fault string
-
-// The faults, as the page names them. Unless the name says otherwise, they hit the primary.
-const (
-	PowerOff    Fault = "power-off"
-	Partition   Fault = "partition"
-	Crash       Fault = "PostgreSQL crash"
-	Switchover  Fault = "switchover"
-	StandbyLoss Fault = "loss of the standby"
-	HolderLoss  Fault = "loss of the address's host"
-	ShortCut    Fault = "2 s link cut"
+// The orders in which setups are shown.
+var (
+	Profiles = []Setup{Instant, Fast, Default}
+	Peers    = []Setup{PatroniFastest, PatroniDefault}
+	Setups   = slices.Concat(Profiles, Peers)
 )
 
-// Outages are the samples of all setups.
-type Outages struct {
-	Origin
-	Clusters int      `json:"clusters_side_by_side"`
-	Samples  []Outage `json:"samples"`
+// IsPgkeel tells a failover profile from a setup of Patroni.
+func (s Setup) IsPgkeel() bool { return slices.Contains(Profiles, s) }
+
+func where[S ~[]T, T any](samples S, wanted func(T) bool) (found S) {
+	for _, sample := range samples {
+		if wanted(sample) {
+			found = append(found, sample)
+		}
+	}
+	return found
 }
 
-// Outage is one fault, as the client saw it.
-type Outage struct {
-	Setup   Setup   `json:"setup"`
-	Fault   Fault   `json:"fault"`
-	Seconds float64 `json:"seconds"`
-	// HeldAddress says whether the host that was hit held the endpoint's address.
-	HeldAddress  bool    `json:"held_address"`
-	Promotions   int     `json:"promotions"`
-	Errors       int     `json:"client_errors"`
-	Acknowledged int     `json:"acknowledged_rows"`
-	Lost         int     `json:"lost_rows"`
-	Phases       []Phase `json:"phases,omitempty"`
+func series[T any, N int | float64](samples []T, figure func(T) N) (s Series) {
+	for _, sample := range samples {
+		s = append(s, float64(figure(sample)))
+	}
+	return s
 }
 
-// Phase is a stretch of an outage.
-type Phase struct {
-	Name    string  `json:"name"`
-	Seconds float64 `json:"seconds"`
-}
-
-// Path is a way from pgbench to PostgreSQL.
-type Path string
-
-// The paths, as the page names them.
-const (
-	ReadWrite    Path = "pgkeel read_write"
-	PatroniStack Path = "Patroni stack"
-	Direct       Path = "direct"
-)
-
-// Throughput are runs of pgbench, in the order in which they ran.
-type Throughput struct {
-	Origin
-	Pgbench string `json:"pgbench"`
-	Factor  int    `json:"scale_factor"`
-	Samples []Rate `json:"samples"`
-}
-
-// Rate is one run of pgbench.
-type Rate struct {
-	Path Path    `json:"path"`
-	TPS  float64 `json:"tps"`
-	P99  float64 `json:"p99_ms"`
-}
-
-// Size is a case of the scale part.
-type Size string
-
-// The sizes, as the page names them.
-const (
-	Base    Size = "base"
-	Crowded Size = "base, 1,000 clients"
-	Tenfold Size = "ten times the data"
-)
-
-// Scale are power-offs of the primary at each size.
-type Scale struct {
-	Origin
-	Samples []Rejoin `json:"samples"`
-}
-
-// Rejoin is an outage, and the old primary's return.
-type Rejoin struct {
-	Outage
-	Size       Size    `json:"size"`
-	DatabaseMB float64 `json:"database_mb"`
-	WALMB      float64 `json:"wal_mb"`
-	// EveryoneSeconds run from the fault until every client has written again.
-	EveryoneSeconds float64 `json:"everyone_seconds"`
-	RejoinSeconds   float64 `json:"rejoin_seconds"`
-	// Method is rewind or clone, and CopySeconds how long that step took.
-	Method      string  `json:"method"`
-	CopySeconds float64 `json:"copy_seconds"`
-}
-
-// Rest is the agents' cost in a cluster without clients.
-type Rest struct {
-	Origin
-	Seconds float64     `json:"seconds"`
-	Samples []Footprint `json:"samples"`
-}
-
-// Footprint is the cost of one agent.
-type Footprint struct {
-	Node       string  `json:"node"`
-	Role       string  `json:"role"`
-	ResidentMB float64 `json:"resident_mb"`
-	CPUPercent float64 `json:"cpu_percent"`
-}
-
-// Saturation is a long overload with no fault.
-type Saturation struct {
-	Origin
-	Pgbench string  `json:"pgbench"`
-	Factor  int     `json:"scale_factor"`
-	Rounds  []Round `json:"rounds"`
-	// Events counts the agents' notifications by kind.
-	Events     map[string]int `json:"events"`
-	Failovers  int            `json:"failovers"`
-	LongestGap float64        `json:"longest_gap_seconds"`
-	Lost       int            `json:"lost_rows"`
-}
-
-// Round is one run of pgbench in the overload.
-type Round struct {
-	Seconds     float64 `json:"seconds"`
-	TPS         float64 `json:"tps"`
-	BusyPercent float64 `json:"cpu_busy_percent"`
-	Aborted     bool    `json:"aborted"`
+func distinct[T cmp.Ordered](values []T) []T {
+	return slices.Compact(slices.Sorted(slices.Values(values)))
 }

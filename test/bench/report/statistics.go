@@ -42,3 +42,6 @@ func (s Series) Sum() (sum float64) {
 	}
 	return sum
 }
+
+// Mean is for figures that are added up, which medians cannot be.
+func (s Series) Mean() float64 { return s.Sum() / float64(len(s)) }

@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // These are relative to the documentation's folder.
@@ -15,13 +17,19 @@ const (
 	pageFile    = "benchmarks.md"
 )
 
-// Publish stores the sections that the fresh results have, keeps the others, and makes the page and the chart anew.
-func Publish(docs string, fresh Results, origin Origin) error {
+// Publish stores the fresh parts, keeps the others, and makes the page and the chart anew. Several processes may call it at once.
+func Publish(docs string, fresh map[string]Part) error {
+	folder, err := lock(filepath.Join(docs, filepath.Dir(resultsFile)))
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+
 	results, err := load(docs)
 	if err != nil {
 		return err
 	}
-	results.adopt(fresh, origin)
+	maps.Copy(results.Parts, fresh)
 	content, err := json.MarshalIndent(results, "", " ")
 	if err != nil {
 		return err
@@ -37,7 +45,23 @@ func Publish(docs string, fresh Results, origin Origin) error {
 	return err
 }
 
-func load(docs string) (results Results, err error) {
+// lock lasts until the folder is closed.
+func lock(path string) (*os.File, error) {
+	if err := os.MkdirAll(path, 0o755); err != nil {
+		return nil, err
+	}
+	folder, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX); err != nil {
+		return nil, errors.Join(err, folder.Close())
+	}
+	return folder, nil
+}
+
+func load(docs string) (Results, error) {
+	results := Results{Parts: map[string]Part{}}
 	content, err := os.ReadFile(filepath.Join(docs, resultsFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return results, nil
@@ -48,34 +72,11 @@ func load(docs string) (results Results, err error) {
 	return results, err
 }
 
+// write renames, so that an interrupt cannot leave half of the results.
 func write(docs, name, content string) error {
 	path := filepath.Join(docs, name)
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	if err := os.WriteFile(path+".new", []byte(content), 0o644); err != nil {
 		return err
 	}
-	return os.WriteFile(path, []byte(content), 0o644)
-}
-
-func (r *Results) adopt(fresh Results, origin Origin) {
-	if fresh.Outages != nil {
-		r.Outages, fresh.Outages.Origin = fresh.Outages, origin
-	}
-	if fresh.Throughput != nil {
-		r.Throughput, fresh.Throughput.Origin = fresh.Throughput, origin
-	}
-	if fresh.Scale != nil {
-		r.Scale, fresh.Scale.Origin = fresh.Scale, origin
-	}
-	if fresh.Rest != nil {
-		r.Rest, fresh.Rest.Origin = fresh.Rest, origin
-	}
-	if fresh.Saturation != nil {
-		r.Saturation, fresh.Saturation.Origin = fresh.Saturation, origin
-	}
-	if fresh.Dumps != nil {
-		r.Dumps, fresh.Dumps.Origin = fresh.Dumps, origin
-	}
-	if fresh.Checksums != nil {
-		r.Checksums, fresh.Checksums.Origin = fresh.Checksums, origin
-	}
+	return os.Rename(path+".new", path)
 }

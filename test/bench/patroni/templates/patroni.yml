@@ -14,6 +14,9 @@ bootstrap:
     ttl: 20
     loop_wait: 1
     retry_timeout: 3
+{{- else if .Freezable}}
+    ttl: 3600
+    retry_timeout: 1200
 {{- end}}
     synchronous_mode: true
     postgresql:
