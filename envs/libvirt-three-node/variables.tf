@@ -60,7 +60,7 @@ variable "data_checksums" {
 }
 
 variable "failover" {
-  description = "How soon a silent primary is replaced: profile is fast, default or patient. A change is reloaded."
+  description = "How soon a silent primary is replaced: profile is instant, fast, default or patient. A change is reloaded."
   type = object({
     profile = optional(string)
   })

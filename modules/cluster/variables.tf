@@ -99,7 +99,7 @@ variable "data_checksums" {
 }
 
 variable "failover" {
-  description = "How soon a silent primary is replaced: profile is fast, default or patient. A change is reloaded."
+  description = "How soon a silent primary is replaced: profile is instant, fast, default or patient. A change is reloaded."
   type = object({
     profile = optional(string, "default")
   })
@@ -107,8 +107,8 @@ variable "failover" {
   nullable = false
 
   validation {
-    condition     = contains(["fast", "default", "patient"], var.failover.profile)
-    error_message = "failover.profile: use \"fast\", \"default\" or \"patient\"."
+    condition     = contains(["instant", "fast", "default", "patient"], var.failover.profile)
+    error_message = "failover.profile: use \"instant\", \"fast\", \"default\" or \"patient\"."
   }
 }
 

@@ -28,7 +28,7 @@ func TestRefusalsNameTheInputAndTheFix(t *testing.T) {
 				`"orders_prod"`, `name: use 1 to 40 ASCII letters, digits and inner hyphens`,
 				`"3-node"`, `topology: use "three-node" or "two-replica"`,
 				`"async"`, `durability: use "sync" ... or "strict"`,
-				`"quick"`, `failover.profile: use "fast", "default" or "patient"`,
+				`"quick"`, `failover.profile: use "instant", "fast", "default" or "patient"`,
 				`pooling.pool_size: use a whole number from 1 to 10000`,
 				`allowed_cidrs is empty... List the clients' networks`,
 			},

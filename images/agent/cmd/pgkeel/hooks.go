@@ -34,7 +34,7 @@ func repmgrHook(ctx context.Context, args []string) error {
 		return err
 	}
 	want := map[string]string{"promote": status.Serving, "follow": status.Streaming}[args[0]]
-	report, err := watchStatus(ctx, 5*config.Timing().Detection, func(report status.Report, _ error) bool { return report.StateOf(config.Self) == want })
+	report, err := watchStatus(ctx, 5*config.Timing().Grace(), func(report status.Report, _ error) bool { return report.StateOf(config.Self) == want })
 	if err != nil {
 		return fmt.Errorf("the agent did not %s: %s", args[0], strings.Join(report.Problems, " "))
 	}

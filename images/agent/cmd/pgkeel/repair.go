@@ -74,7 +74,7 @@ func takeStep(ctx context.Context, c spec.Config, step repair.Step) error {
 		// A standby that has just been repaired may need a moment to count as keeping up.
 		for retries := 2; err != nil && ctx.Err() == nil && retries > 0; retries-- {
 			log.Printf("Trying again: %v", err)
-			time.Sleep(c.Timing().Detection)
+			time.Sleep(c.Timing().Grace())
 			err = switchover(ctx, []string{"--to", step.Node})
 		}
 		return err

@@ -42,7 +42,7 @@ func wait(ctx context.Context, args []string) error {
 			problems = []string{err.Error()}
 		}
 		progress.show(report)
-		return len(problems) == 0 || progress.hopeless(report, 5*config.Timing().Detection)
+		return len(problems) == 0 || progress.hopeless(report, 5*config.Timing().Grace())
 	})
 	if err == nil && len(problems) == 0 {
 		for _, warning := range report.Warnings {

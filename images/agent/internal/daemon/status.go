@@ -20,7 +20,7 @@ func (a *agent) ownStatus() (own report.NodeStatus, fresh bool) {
 	own.Alerts, own.Pools = a.problems.Alerts(), a.pools.InUse()
 	own.Slots, own.Direct = a.slots.Slots(), int(a.direct.Load())
 	own.BackupStatus, own.Progress = a.jobs.BackupStatus(), a.data.Progress()
-	return own, time.Since(latest.At) < a.config.Timing().Detection
+	return own, time.Since(latest.At) < a.config.Timing().Grace()
 }
 
 // cluster returns the loop's last view, with this node's status as it is now. The view is not

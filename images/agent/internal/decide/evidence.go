@@ -163,7 +163,7 @@ func (w *evidenceWatch) update(o Observation, v *View) {
 	handingOver := rec.SwitchoverTo != "" && !rec.Restarting() && !v.SwitchoverOverdue
 	v.Asking = rec.Primary == v.Name && w.stopped && !v.StoppedCleanly && !v.Crashed && !handingOver && v.cannotServe(v.Report) == ""
 	w.askingSince = since(w.askingSince, v.Asking, o.Now)
-	v.AskedLongEnough = v.Asking && o.Now.Sub(w.askingSince) > v.Spec.Timing().Detection
+	v.AskedLongEnough = v.Asking && o.Now.Sub(w.askingSince) > v.Spec.Timing().Grace()
 
 	if primary, ok := v.primary(); ok && w.catchUpTo.LSN == 0 && primary.Server.Writable() && v.heardOf(primary) {
 		w.catchUpTo = primary.Server.Position()

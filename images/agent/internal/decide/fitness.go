@@ -8,8 +8,8 @@ import (
 	"pgkeel/agent/internal/model/wal"
 )
 
-// stallsRemembered is how long a stall counts toward the patience for the next.
-const stallsRemembered = 10 * time.Minute
+// troubleRemembered is how long a stall or a false alarm counts toward the patience for the next.
+const troubleRemembered = 10 * time.Minute
 
 // Probes say when the node's server last did each kind of work for its agent.
 type Probes struct {
@@ -52,7 +52,7 @@ func (w *fitnessWatch) update(o Observation, v *View) {
 	}
 
 	// If the load is to blame, the next primary stalls as well. Growing patience ends that loop.
-	w.stalls = slices.DeleteFunc(w.stalls, func(ended time.Time) bool { return o.Now.Sub(ended) > stallsRemembered })
+	w.stalls = slices.DeleteFunc(w.stalls, func(ended time.Time) bool { return o.Now.Sub(ended) > troubleRemembered })
 	limit := timing.Stall() << max(len(w.stalls)-1, 0)
 	overdue := func(began time.Time, done ...time.Time) bool {
 		return !began.IsZero() && o.Now.Sub(slices.MaxFunc(append(done, began), time.Time.Compare)) > limit
@@ -69,5 +69,5 @@ func (w *fitnessWatch) update(o Observation, v *View) {
 	w.stalled = v.StalledAt != ""
 
 	v.Committing = min(o.Now.Sub(o.Probes.Committed), o.Now.Sub(w.progress)) < 2*timing.Probe()
-	v.Unacknowledged = v.MustCommit() && v.Name != v.Spec.Witness() && o.Now.Sub(o.Probes.Acknowledged) > timing.Detection
+	v.Unacknowledged = v.MustCommit() && v.Name != v.Spec.Witness() && o.Now.Sub(o.Probes.Acknowledged) > timing.Grace()
 }

@@ -66,7 +66,7 @@ func TestPatienceGrowsWithRepeatedStallsAndThenReturns(t *testing.T) {
 		return seconds
 	}
 	assert.Equal(t, []int{9, 9, 18, 36}, []int{untilStalled(), untilStalled(), untilStalled(), untilStalled()})
-	p.pass(stallsRemembered+time.Second, works)
+	p.pass(troubleRemembered+time.Second, works)
 	assert.Equal(t, 9, untilStalled())
 }
 

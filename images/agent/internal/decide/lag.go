@@ -46,8 +46,8 @@ func newStandbyWatch(now time.Time, agents map[string]Heard[report.Report], v Vi
 	return w
 }
 
-func (w *standbyWatch) update(now time.Time, agents map[string]Heard[report.Report], v *View) {
-	names, detection := without(v.Spec.DataNodes(), v.Name), v.Spec.Timing().Detection
+func (w *standbyWatch) update(now time.Time, agents map[string]Heard[report.Report], silence *silenceWatch, v *View) {
+	names, timing := without(v.Spec.DataNodes(), v.Name), v.Spec.Timing()
 	var fitMember bool
 	for _, name := range names {
 		s, sender := w.standbys[name], v.Server.Senders[name]
@@ -63,10 +63,15 @@ func (w *standbyWatch) update(now time.Time, agents map[string]Heard[report.Repo
 			s.couldTakeOver = now
 		}
 		// Two that fall behind together both stay.
-		fitMember = fitMember || v.record().Member(name) && !v.leaving(name) && now.Sub(s.couldTakeOver) < detection/2
+		fitMember = fitMember || v.record().Member(name) && !v.leaving(name) && now.Sub(s.couldTakeOver) < timing.Grace()/2
+
+		// One that is down and holds commits up gets no grace. Its last flush may have come a poll before it was seen.
+		left := silence.left(s.keptUp) - timing.Poll
+		down := !open && !keepsUp && left <= 0
+		v.Suspect = v.Suspect || v.record().Member(name) && !down && left < timing.Poll
 
 		switch {
-		case now.Sub(s.keptUp) >= detection || agent.StalledAt != "" || v.standbyLosesPackets(name):
+		case down || silence.until.Sub(s.keptUp) >= timing.Grace() || agent.StalledAt != "" || v.standbyLosesPackets(name):
 			v.LostStandbys = append(v.LostStandbys, name)
 		case answers && (!open || !agent.CaughtUp()):
 		// A sender also counts as streaming when it has reached the end of an earlier timeline.
@@ -76,7 +81,7 @@ func (w *standbyWatch) update(now time.Time, agents map[string]Heard[report.Repo
 	}
 	// A promotion waits for every member. But a second copy of each commit matters more, so the last one stays.
 	for _, name := range names {
-		if fitMember && now.Sub(w.standbys[name].couldTakeOver) >= detection {
+		if fitMember && now.Sub(w.standbys[name].couldTakeOver) >= timing.Grace() {
 			v.LostStandbys, v.SyncCandidates = union(v.LostStandbys, []string{name}), without(v.SyncCandidates, name)
 		}
 	}

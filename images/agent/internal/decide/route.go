@@ -46,10 +46,16 @@ func (w *routeWatch) update(now time.Time, v View) Routes {
 	rec := v.record()
 	primary, known := v.primary()
 	_, answers := v.ReportOf(rec.Primary)
-	// Clients are sent to a new primary once it takes them, unless its agent cannot be asked.
+	// Clients are sent to a new primary once it takes them, unless they are held, or its agent cannot be asked.
 	ready := known && primary.Server.Writable() && primary.State.Admit
+	settled := ready && primary.State.Record.SwitchoverTo == "" || !answers && v.PrimaryLiveness == report.Alive
+	// The clients need not wait while the primary gets ready for a switchover.
+	switching := rec.SwitchoverTo != "" && (!ready || primary.State.Record.SwitchoverTo != "")
+	holding := switching || v.failingOver() || !w.holdSince.IsZero() && !settled
+	w.holdSince = since(w.holdSince, holding, now)
+	hold := holding && now.Sub(w.holdSince) < SwitchoverLimit
 	// A primary that has just left the topology has no address any more.
-	if _, listed := v.Spec.Nodes[rec.Primary]; listed && v.Informed && (ready || !answers || w.primary == "") {
+	if _, listed := v.Spec.Nodes[rec.Primary]; listed && v.Informed && (ready || hold || !answers || w.primary == "") {
 		w.primary = rec.Primary
 	}
 	// Reads go on through the last known standbys while there is no primary to judge them.
@@ -57,7 +63,7 @@ func (w *routeWatch) update(now time.Time, v View) Routes {
 		w.fitForReads = primary.FitForReads
 	}
 
-	routes := Routes{Primary: w.primary}
+	routes := Routes{Primary: w.primary, Hold: hold}
 	for _, name := range v.Spec.DataNodes() {
 		if node, ok := v.ReportOf(name); ok && node.Server.Phase == report.Running {
 			routes.Alive = append(routes.Alive, name)
@@ -67,17 +73,18 @@ func (w *routeWatch) update(now time.Time, v View) Routes {
 		}
 	}
 
-	settled := ready && primary.State.Record.SwitchoverTo == ""
-	holding := rec.SwitchoverTo != "" || !w.holdSince.IsZero() && !settled
-	w.holdSince = since(w.holdSince, holding, now)
-	routes.Hold = holding && now.Sub(w.holdSince) < SwitchoverLimit
-
 	lost := v.PrimaryLiveness == report.Lost || rec.Primary == v.Name && v.Server.Writable() && v.cutOff()
 	w.lostSince = since(w.lostSince, lost, now)
-	routes.Unhealthy = w.primary == "" || v.Drained(v.Name) || v.losesPackets() || lost && !routes.Hold && now.Sub(w.lostSince) > unhealthyAfter
+	routes.Unhealthy = w.primary == "" || v.Drained(v.Name) || v.losesPackets() || lost && !(hold && rec.SwitchoverTo != "") && now.Sub(w.lostSince) > unhealthyAfter
 	w.unhealthySince = since(w.unhealthySince, routes.Unhealthy, now)
-	routes.Withdrawn = routes.Unhealthy && now.Sub(w.unhealthySince) > v.Spec.Timing().Detection && v.anotherMayRouteWell()
+	routes.Withdrawn = routes.Unhealthy && now.Sub(w.unhealthySince) > v.Spec.Timing().Grace() && v.anotherMayRouteWell()
 	return routes
+}
+
+// failingOver is false on a node that alone has lost the primary, since its clients may still get through.
+func (v View) failingOver() bool {
+	primary, _ := v.primary()
+	return v.PrimaryLiveness == report.Lost && len(v.record().Sync) > 0 && v.WitnessAnswers && !v.Paused() && (primary.Crashed || !v.anyoneSeesPrimary())
 }
 
 // anotherMayRouteWell is false only if this node hears others, and none is better off. One of them then serves the reads.

@@ -32,11 +32,13 @@ func (v View) switchOver() Step {
 	return do(action.Stop, "the poolers hold their clients: stopping for the %s", v.record().DescribeSwitchover())
 }
 
-// stoppedForSwitchover reports whether the primary has stopped cleanly for a switchover.
+// stoppedForSwitchover reports whether the primary has stopped cleanly for a switchover. Once the target has the
+// shutdown checkpoint, nobody waits for the rest, which includes the archiver's last upload.
 func (v View) stoppedForSwitchover() bool {
 	primary, ok := v.primary()
-	return ok && v.record().SwitchoverTo != "" && !v.record().Restarting() && primary.State.Record.Equal(v.record()) &&
-		primary.Server.Phase == report.Stopped && primary.Server.ShutdownAt != 0
+	rec := v.record()
+	stopped := primary.Server.Phase == report.Stopped || primary.Stopping && v.targetHasEverything(rec.SwitchoverTo)
+	return ok && rec.SwitchoverTo != "" && !rec.Restarting() && primary.State.Record.Equal(rec) && stopped && primary.Server.ShutdownAt != 0
 }
 
 func (v View) targetHasEverything(winner string) bool {

@@ -3,6 +3,7 @@ package decide
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/record"
@@ -24,8 +25,10 @@ type View struct {
 	WitnessAnswers bool
 	// Informed is set once the witness and every peer have been asked since the agent started.
 	Informed bool
-	// Suspect is set shortly before the primary counts as lost.
+	// Suspect is set shortly before the primary, or a standby of this one, counts as lost.
 	Suspect bool
+	// Detection is the profile's detection time, or longer after false alarms. No rule reads it.
+	Detection time.Duration
 	// Busy is the slow action that is still running. Only a Barrier lets other steps go on.
 	Busy action.Name
 
@@ -36,7 +39,7 @@ type View struct {
 
 	// StoppedCleanly is set on a primary that this agent has seen run and then shut down, so that its WAL is whole.
 	StoppedCleanly bool
-	// AskedLongEnough is set once a primary has been Asking for the detection time.
+	// AskedLongEnough is set once a primary has been Asking for the grace period.
 	AskedLongEnough bool
 	// CatchUpTo is a position that the primary had reached after this standby's server started, or zero.
 	CatchUpTo wal.Position
@@ -49,7 +52,7 @@ type View struct {
 	// Links are those to the peers, by name.
 	Links map[string]Link
 
-	// LostStandbys are the standbys that have not kept up with this primary for the detection time, or
+	// LostStandbys are the standbys that have not kept up with this primary for too long, or
 	// that could not take over while another could.
 	LostStandbys []string
 	// SyncCandidates are the standbys that this primary could require without a long stall.

@@ -20,7 +20,7 @@ const (
 	backoff = time.Minute
 	// futileStarts is how often a standby may die before it answers until its data is blamed.
 	futileStarts = 4
-	// bootGrace, in detection times, lets a primary that boots with the others keep its role.
+	// bootGrace, in grace periods, lets a primary that boots with the others keep its role.
 	bootGrace = 3
 )
 
@@ -72,6 +72,7 @@ type Watch struct {
 	switchoverSince time.Time
 	switchoverSeen  time.Time
 
+	silence  silenceWatch
 	fitness  fitnessWatch
 	evidence evidenceWatch
 
@@ -85,7 +86,10 @@ type Watch struct {
 
 // NewWatch returns the watch of the node with that name. No two watches may have the same id.
 func NewWatch(cluster spec.Spec, name, id string) *Watch {
-	return &Watch{spec: cluster, name: name, evidence: evidenceWatch{id: id, nonce: id, heard: map[string]string{}}}
+	return &Watch{
+		spec: cluster, name: name,
+		silence: silenceWatch{heard: map[string]Heard[string]{}}, evidence: evidenceWatch{id: id, nonce: id, heard: map[string]string{}},
+	}
 }
 
 // Taking tells the watch of a step that is about to be carried out.
@@ -122,16 +126,16 @@ func (w *Watch) FetchFailed() { w.fetchFailed = true }
 
 // View runs the timers up to the observation.
 func (w *Watch) View(o Observation) View {
-	detection := w.spec.Timing().Detection
+	w.silence.update(o, w.spec.Timing())
 	v := View{
-		Spec: w.spec, Name: w.name, Informed: o.Informed, Busy: o.Busy, Links: o.Links,
+		Spec: w.spec, Name: w.name, Informed: o.Informed, Busy: o.Busy, Links: o.Links, Detection: w.silence.detection,
 		Report:         report.Report{State: o.State, Server: o.Server, Seeding: o.Seeding, PoolerIdle: o.PoolerIdle, Digest: o.Digest, Draining: o.Draining, Repair: o.Repair},
 		Peers:          map[string]report.Report{},
 		WitnessRecord:  o.Witness.Value,
-		WitnessAnswers: o.Now.Sub(o.Witness.At) < detection,
+		WitnessAnswers: w.silence.recent(o.Witness.At),
 	}
 	for name, heard := range o.Peers {
-		if o.Now.Sub(heard.At) < detection {
+		if w.silence.recent(heard.At) {
 			v.Peers[name] = heard.Value
 		}
 	}
@@ -143,13 +147,14 @@ func (w *Watch) View(o Observation) View {
 	v.Unrecoverable = o.Server.Phase == report.Stopped && w.starts >= futileStarts && !w.cloned
 	w.fetchFailed = w.fetchFailed && !o.Server.Streaming
 	v.FetchFailed = w.fetchFailed
+	v.Stopping = o.Busy == action.Stop
 	isPrimary := v.record().Primary == w.name
 	w.fitness.update(o, &v)
 	v.Crashed = w.crashed(o, v.StalledAt != "") && isPrimary
 	w.timeSwitchover(o.Now, &v)
 	w.evidence.update(o, &v)
 	v.PrimaryLiveness = w.primaryLiveness(o, v)
-	v.Suspect = v.PrimaryLiveness == report.Alive && o.Now.Sub(w.primarySeen) > detection-2*w.spec.Timing().Poll
+	v.Suspect = v.PrimaryLiveness == report.Alive && w.silence.left(w.primarySeen) < w.spec.Timing().Poll
 
 	if isPrimary && o.Server.Writable() {
 		w.watchStandbys(o, &v)
@@ -161,22 +166,23 @@ func (w *Watch) View(o Observation) View {
 	return v
 }
 
-// crashed holds for the detection time, and then the primary tries a restart.
+// crashed holds for the grace period, and then the primary tries a restart.
 func (w *Watch) crashed(o Observation, stalled bool) bool {
+	gone := o.Server.Phase == report.Stopped || o.Server.Exited
 	switch {
 	case stalled:
 		w.crashedAt = o.Now
 		return true
 	case o.Server.Writable():
 		w.wasWritable = o.Busy != action.Stop && o.Busy != action.Halt
-	case o.Server.Phase == report.Stopped && w.wasWritable:
+	case gone && w.wasWritable:
 		w.wasWritable, w.crashedAt = false, o.Now
 	}
-	return o.Server.Phase == report.Stopped && o.Now.Sub(w.crashedAt) < w.spec.Timing().Detection
+	return gone && o.Now.Sub(w.crashedAt) < w.spec.Timing().Grace()
 }
 
 func (w *Watch) primaryLiveness(o Observation, v View) report.Liveness {
-	rec, detection := v.record(), w.spec.Timing().Detection
+	rec := v.record()
 	if w.epochSince.IsZero() || rec.Epoch != w.epoch {
 		w.epoch, w.epochSince, w.primarySeen = rec.Epoch, o.Now, time.Time{}
 	}
@@ -195,9 +201,9 @@ func (w *Watch) primaryLiveness(o Observation, v View) report.Liveness {
 	switch {
 	case ok && primary.Crashed, v.primaryLosesPackets():
 		return report.Lost
-	case o.Now.Sub(w.primarySeen) < detection:
+	case w.silence.recent(w.primarySeen):
 		return report.Alive
-	case w.primarySeen.IsZero() && o.Now.Sub(w.epochSince) < bootGrace*detection:
+	case w.primarySeen.IsZero() && o.Now.Sub(w.epochSince) < bootGrace*w.spec.Timing().Grace():
 		return report.Unknown
 	default:
 		return report.Lost
@@ -222,7 +228,7 @@ func (w *Watch) watchStandbys(o Observation, v *View) {
 	if w.standbys == nil {
 		w.standbys = newStandbyWatch(o.Now, o.Peers, *v)
 	}
-	w.standbys.update(o.Now, o.Peers, v)
+	w.standbys.update(o.Now, o.Peers, &w.silence, v)
 
 	if v.State.Admit {
 		w.admitLSN = 0

@@ -112,6 +112,10 @@ func (w *world) damageWAL(h *host, span time.Duration) {
 	if !h.disk.data.standby || h.name == w.truth.Primary || h.disk.state.Fenced() || w.chance(0.5) {
 		w.powerOff(h, span)
 	}
+	w.overwriteTail(h)
+}
+
+func (w *world) overwriteTail(h *host) {
 	if at := w.tail(h); at != 0 {
 		w.log(h, "FAULT: its WAL is damaged at position %d of %d", at, len(h.disk.data.wal))
 		h.disk.data.unreadable, h.disk.hurt = at, true

@@ -147,6 +147,8 @@ func (w *world) killServer(h *host, _ time.Duration) {
 	if h.server != nil {
 		w.log(h, "FAULT: PostgreSQL crashes")
 		h.server.end()
+		h.tidying = true
+		w.after(w.upTo(300*time.Millisecond), nil, func() { h.tidying = false })
 	}
 }
 

@@ -95,7 +95,8 @@ var mutants = []mutant{
 	disable("a server need not take logins", liveness, "../fitness.go", `overdue(w.upSince, o.Probes.LoggedIn)`),
 	disable("a primary that cannot commit drops its last standby", liveness, "../syncset.go", `!v.Committing`),
 	disable("a query may hold a promotion up", liveness, "../failover.go", `v.Server.ReplayBlocked`),
-	disable("a member that does not replay stays", liveness, "../lag.go", `now.Sub(w.standbys[name].couldTakeOver) >= detection`),
+	disable("a member that does not replay stays", liveness, "../lag.go", `now.Sub(w.standbys[name].couldTakeOver) >= timing.Grace()`),
+	disable("false alarms teach nothing", liveness, "../silence.go", `pause >= w.detection`),
 	disable("a primary that loses packets stays", liveness, "../watch.go", `v.primaryLosesPackets()`),
 	disable("a primary that loses packets drops its last standby", liveness, "../syncset.go", `v.Links[v.Spec.Witness()] >= Shaky`),
 	{

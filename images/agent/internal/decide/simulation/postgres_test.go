@@ -255,7 +255,7 @@ func (s *server) reload() {
 	})
 }
 
-// stop is a fast shutdown. A primary waits until its connected standbys have the last checkpoint.
+// stop is a fast shutdown. A primary waits until its connected standbys have the last checkpoint, and then for its archiver.
 func (s *server) stop() {
 	if s.stopping {
 		return
@@ -271,12 +271,10 @@ func (s *server) stop() {
 			return
 		}
 		s.write()
+		s.pages, s.shutDown = s.wal[:len(s.wal)-1], true
 		s.w.await(&s.process, func() bool {
 			return !slices.ContainsFunc(s.senders, func(sender *stream) bool { return sender.heard.flushed < len(s.wal) })
-		}, func() {
-			s.pages, s.shutDown = s.wal[:len(s.wal)-1], true
-			s.end()
-		})
+		}, func() { s.w.after(s.w.upTo(time.Second), &s.process, s.end) })
 	})
 }
 
@@ -289,6 +287,8 @@ func (h *host) observe(newSession bool) report.Server {
 	seen := report.Server{Phase: report.Stopped}
 	if s != nil {
 		seen.Phase = report.Starting
+	} else if h.tidying {
+		seen.Phase, seen.Exited = report.Starting, true
 	}
 	if h.disk.whole() {
 		seen.SystemID, seen.Standby, seen.Log = data.systemID, data.standby, data.log()

@@ -133,9 +133,12 @@ func (w *world) unreadableCommits() {
 	if other := w.standbyBut(standby); other != standby {
 		w.stallStream(other, w.timing.Detection)
 	}
-	w.stallReplay(standby, w.timing.Detection)
+	// Replay must not come upon the damage while the primary still counts as alive.
+	w.stallReplay(standby, 2*w.timing.Detection)
 	w.pass(w.timing.Detection / 2)
-	w.damageWAL(standby, w.upTo(time.Second))
+	if w.isSound(standby) && standby.disk.data.standby && standby.name != w.truth.Primary && !standby.disk.state.Fenced() {
+		w.overwriteTail(standby)
+	}
 	w.powerOff(w.host(w.truth.Primary), long)
 }
 

@@ -54,7 +54,7 @@ func (w *world) run() {
 		return w.healthy() || w.beyondRepair()
 	})
 	if w.broken == nil && w.healthy() {
-		pick(w, []func(){w.loseOne, w.loseOne, w.loseOne, w.loseThePrimaryOfALimpingCluster})()
+		pick(w, []func(){w.loseOne, w.loseOne, w.loseOne, w.loseThePrimaryOfALimpingCluster, w.stallEachPrimary})()
 	}
 }
 
@@ -95,6 +95,24 @@ func (w *world) loseThePrimaryOfALimpingCluster() {
 	w.pass(w.timing.Detection)
 	w.powerOff(w.host(w.truth.Primary), forever)
 	w.expectCommits()
+}
+
+// stallEachPrimary checks that a load which silences whichever node serves it starts no loop of failovers.
+func (w *world) stallEachPrimary() {
+	const stalls = 12
+	if w.timing.Detection > time.Second {
+		w.loseOne()
+		return
+	}
+	before := w.truth.Epoch
+	for range stalls {
+		w.freeze(w.host(w.truth.Primary), 1500*time.Millisecond)
+		w.pass(2 * time.Second)
+		w.expect("the cluster does not heal after a stall", w.healthy)
+	}
+	if failovers := w.truth.Epoch - before; failovers > stalls/2 {
+		w.fail(liveness, "%d short stalls cost %d failovers", stalls, failovers)
+	}
 }
 
 func (w *world) expectCommits() {

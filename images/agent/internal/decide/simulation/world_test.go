@@ -45,6 +45,8 @@ type host struct {
 	config report.State
 	// outdated and lowers last until the server next starts.
 	outdated, lowers bool
+	// tidying is set while the unit of a server that has crashed is still up.
+	tidying bool
 
 	// Each of these faults lasts until that time.
 	frozen, replayStalled, streamStalled time.Duration
@@ -83,7 +85,7 @@ type event struct {
 	run   func()
 }
 
-// newWorld lets consecutive seeds take turns at two and three data nodes, and both durabilities.
+// newWorld lets consecutive seeds take turns at two and three data nodes, both durabilities, and two profiles.
 func newWorld(seed uint64, trace io.Writer) *world {
 	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), trace: trace}
 	w.spec = spec.Spec{
@@ -92,6 +94,10 @@ func newWorld(seed uint64, trace io.Writer) *world {
 		Failover:   spec.Failover{Profile: "default"},
 		Nodes:      map[string]spec.Node{"witness": {Kind: "witness"}},
 	}
+	// Its many polls make such a seed five times as dear.
+	if seed/8%8 == 7 {
+		w.spec.Failover.Profile = "instant"
+	}
 	for _, name := range []string{"pg1", "pg2", "pg3"}[:2+seed%2] {
 		w.spec.Nodes[name] = spec.Node{Kind: "data"}
 	}
@@ -99,7 +105,7 @@ func newWorld(seed uint64, trace io.Writer) *world {
 		w.hosts = append(w.hosts, &host{name: name, index: index, off: true})
 	}
 	w.timing, w.data, w.witness = w.spec.Timing(), w.hosts[:len(w.hosts)-1], w.hosts[len(w.hosts)-1]
-	w.log(nil, "%d data nodes, %s durability", len(w.data), w.spec.Durability)
+	w.log(nil, "%d data nodes, %s durability, the %s profile", len(w.data), w.spec.Durability, w.spec.Failover.Profile)
 	return w
 }
 

@@ -3,6 +3,9 @@
 package report
 
 import (
+	"fmt"
+	"strings"
+
 	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/record"
 	"pgkeel/agent/internal/model/wal"
@@ -72,6 +75,8 @@ type Server struct {
 	// SystemID is empty when the node has no data.
 	SystemID string `json:"system_id,omitempty"`
 	Phase    Phase  `json:"phase"`
+	// Exited is set on a server that has no postmaster, and counts as Starting only because its unit is still up.
+	Exited bool `json:"exited,omitempty"`
 	// Standby is set if the server is in recovery, or would start in it.
 	Standby bool    `json:"standby,omitempty"`
 	Log     wal.Log `json:"log"`
@@ -158,6 +163,8 @@ type Report struct {
 	Repair action.Name `json:"repair,omitempty"`
 	// Crashed is set by a primary whose server has just died or has stalled, so that nobody waits for a timer.
 	Crashed bool `json:"crashed,omitempty"`
+	// Stopping is set while the agent waits for its server to shut down.
+	Stopping bool `json:"stopping,omitempty"`
 	// StalledAt names the work that the server has failed to do for too long.
 	StalledAt Work `json:"stalled_at,omitempty"`
 	// Unacknowledged is set by a primary whose own commits have not got through lately.
@@ -185,8 +192,21 @@ func (r Report) HasCompleteCopy() bool {
 	return r.Server.SystemID != "" && r.Server.SystemID == r.State.Record.SystemID && !r.State.Rebuilding
 }
 
+// Gist changes with whatever another step may be waiting for, but not with the mere flow of WAL.
+func (r Report) Gist() string {
+	s := r.Server
+	return fmt.Sprint(r.State, r.PrimaryLiveness, r.PoolerIdle, r.Seeding, r.Nonce, r.Heard, r.Asking, r.Crashed, r.Stopping, r.Unacknowledged,
+		s.Phase, s.Standby, s.Streaming, s.Upstream, s.ReplayDone, s.ShutdownAt, s.PendingRestart)
+}
+
 // GivesEvidence is false for an agent of the first release, whose word has to do during a roll.
 func (r Report) GivesEvidence() bool { return r.Nonce != "" }
+
+// AgentRun is the part of the nonce that changes only when the agent starts.
+func (r Report) AgentRun() string {
+	run, _, _ := strings.Cut(r.Nonce, "-")
+	return run
+}
 
 // CaughtUp reports whether a standby is known to hold all that it has ever confirmed. A restart
 // hides what the disk has lost, so each run of the server has to show that anew.

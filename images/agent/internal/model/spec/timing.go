@@ -8,32 +8,48 @@ type Timing struct {
 	Detection time.Duration
 	// Poll is how often an agent at rest looks at its server, its peers and the record.
 	Poll time.Duration
+	// Advertisement is VRRP's period. The address moves after 3.4 of them, which is before a failover
+	// ends, and before the client of a host that is gone next sends a packet again.
+	Advertisement time.Duration
 }
 
+const ms = time.Millisecond
+
 var profiles = map[string]Timing{
-	"fast":    {Detection: 1200 * time.Millisecond, Poll: 100 * time.Millisecond},
-	"default": {Detection: 3 * time.Second, Poll: 250 * time.Millisecond},
-	"patient": {Detection: 15 * time.Second, Poll: time.Second},
+	"instant": {Detection: 500 * ms, Poll: 50 * ms, Advertisement: 110 * ms},
+	"fast":    {Detection: 1100 * ms, Poll: 100 * ms, Advertisement: 250 * ms},
+	// A cut of 2 s is a silence of up to two polls more.
+	"default": {Detection: 2750 * ms, Poll: 250 * ms, Advertisement: 750 * ms},
+	"patient": {Detection: 15 * time.Second, Poll: time.Second, Advertisement: 3750 * ms},
 }
 
 // Timing returns the timers of the failover profile.
 func (s Spec) Timing() Timing { return profiles[s.Failover.Profile] }
 
+const leastGrace = 3 * time.Second
+
+// Grace is how long a node that answers may take over its work. A short detection time is for hosts that
+// are gone, and does not make a disk or a login any quicker.
+func (t Timing) Grace() time.Duration { return max(t.Detection, leastGrace) }
+
+// Lengthened returns the detection time after it has been doubled that often, up to that of the default profile.
+func (t Timing) Lengthened(doublings int) time.Duration {
+	const enough = 8
+	return max(min(t.Detection<<min(doublings, enough), profiles["default"].Detection), t.Detection)
+}
+
 // Request bounds one exchange with a server that should answer at once.
-func (t Timing) Request() time.Duration { return max(t.Detection/2, time.Second) }
+func (t Timing) Request() time.Duration { return t.Grace() / 2 }
 
 // Probe is how often the agent has its server take a login and a commit.
-func (t Timing) Probe() time.Duration { return t.Detection / 3 }
+func (t Timing) Probe() time.Duration { return t.Grace() / 3 }
 
 // Check is the period of a check that no failover waits for, given the one on the default profile. Machines that
 // need more patience are short of CPU, and would spend it all on such checks.
-func (t Timing) Check(period time.Duration) time.Duration {
-	slower := max(int(t.Detection/profiles["default"].Detection), 1)
-	return period * time.Duration(slower)
-}
+func (t Timing) Check(period time.Duration) time.Duration { return period * (t.Grace() / leastGrace) }
 
-// Stall is how long a server may fail at that. No profile makes it short, since a sound disk can be slow for seconds.
-func (t Timing) Stall() time.Duration { return max(3*t.Detection, 9*time.Second) }
+// Stall is how long a server may fail to take a login or a commit. A sound disk can be slow for seconds.
+func (t Timing) Stall() time.Duration { return 3 * t.Grace() }
 
 // DeadConnection is when TCP and replication give up. It only tidies up after the agent has acted.
-func (t Timing) DeadConnection() time.Duration { return max(2*t.Detection, 5*time.Second) }
+func (t Timing) DeadConnection() time.Duration { return 2 * t.Grace() }

@@ -65,7 +65,7 @@ func Push(ctx context.Context, c spec.Config, name string) error {
 		// The agent stops a stray at once. Should the server run on, the status has to say why nothing is archived.
 		if isStandby() {
 			began = time.Now()
-		} else if archive.Error == "" && time.Since(began) > c.Timing().Detection {
+		} else if archive.Error == "" && time.Since(began) > c.Timing().Grace() {
 			archive.fail(errUnrecorded)
 		}
 		pause(ctx, 200*time.Millisecond)

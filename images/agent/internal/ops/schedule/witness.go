@@ -8,7 +8,7 @@ import (
 )
 
 // reboot is how long the witness may be away before backups take notice.
-func reboot(c spec.Config) time.Duration { return 5 * c.Timing().Detection }
+func reboot(c spec.Config) time.Duration { return 5 * c.Timing().Grace() }
 
 // witnessWatch remembers what the witness has last said of the backups.
 type witnessWatch struct {

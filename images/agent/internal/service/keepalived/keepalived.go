@@ -60,9 +60,6 @@ func Config(c spec.Config) (string, error) {
 			peers = append(peers, "    "+c.Nodes[name].Address)
 		}
 	}
-	// A backup takes over after about 3.4 missed advertisements: just under the detection time.
-	interval := c.Timing().Detection / 4
-
 	return conf.Header + fmt.Sprintf(`global_defs {
   vrrp_version 3
   vrrp_check_unicast_src
@@ -106,7 +103,7 @@ vrrp_instance endpoint {
     routes_well weight 100
   }
 }
-`, healthFile, device, interval.Seconds(), c.Node().Address, strings.Join(peers, "\n"), c.Endpoint.Host), nil
+`, healthFile, device, c.Timing().Advertisement.Seconds(), c.Node().Address, strings.Join(peers, "\n"), c.Endpoint.Host), nil
 }
 
 func deviceWith(address string) (string, error) {

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"pgkeel/agent/internal/host/conf"
 	"pgkeel/agent/internal/host/paths"
@@ -59,7 +58,7 @@ func settings(c spec.Config, state report.State) conf.Settings {
 	}
 	if state.Record.SwitchoverTo != "" && state.WasPrimary {
 		// A clean stop waits this long for a standby that has died, and for a host that died while it logged in.
-		patience := max(c.Timing().Detection, 2*time.Second)
+		patience := c.Timing().Grace()
 		all["wal_sender_timeout"], all["authentication_timeout"] = patience.Milliseconds(), int(patience.Seconds())
 	}
 	if state.Rebuilding {
@@ -132,7 +131,7 @@ func Conninfo(c spec.Config, name string) string {
 	return fmt.Sprintf("host=%s port=%d user=%s dbname=%s sslmode=verify-full sslrootcert=%s passfile=%s "+
 		"connect_timeout=%.0f tcp_user_timeout=%d keepalives_idle=2 keepalives_interval=1",
 		c.Nodes[name].Address, c.Ports.PostgreSQL, spec.RepmgrRole, session.Database, paths.CA, paths.Passfile,
-		timing.Detection.Seconds()+1, timing.DeadConnection().Milliseconds())
+		timing.Grace().Seconds()+1, timing.DeadConnection().Milliseconds())
 }
 
 // UpstreamOf names the node that a primary_conninfo leads to. One that is not pgkeel's own comes

@@ -55,6 +55,7 @@ func (s *Server) Observe(ctx context.Context, rebuilding bool) (report.Server, e
 	if err != nil {
 		return s.inspect(ctx, rebuilding)
 	}
+	s.exited = false
 	server.PendingRestart, server.LowersLimit = s.pending.settings, s.pending.lowersLimit
 	if server.Log, err = ReadWAL(walDirectory); err == nil {
 		server.ReplayBroken, err = replayIsBroken(ctx, server)
@@ -83,12 +84,16 @@ func (s *Server) ask(ctx context.Context) (report.Server, error) {
 
 // inspect describes a server that does not answer, from its files.
 func (s *Server) inspect(ctx context.Context, rebuilding bool) (report.Server, error) {
-	server := report.Server{Phase: report.Stopped}
-	if up, err := unit.Up(ctx); err != nil {
-		return server, err
-	} else if up {
-		server.Phase = report.Starting
+	server := report.Server{Phase: report.Starting, Exited: postmasterHasEnded()}
+	// systemd is busy with the crash just now, and the peers should not wait for it.
+	if justDied := server.Exited && !s.exited; !justDied {
+		if up, err := unit.Up(ctx); err != nil {
+			return report.Server{Phase: report.Stopped}, err
+		} else if !up {
+			server.Phase, server.Exited = report.Stopped, false
+		}
 	}
+	s.exited = server.Exited || server.Phase == report.Stopped
 	if _, err := os.Stat(paths.Data); errors.Is(err, os.ErrNotExist) || rebuilding {
 		return server, nil
 	}

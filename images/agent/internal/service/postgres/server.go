@@ -45,6 +45,8 @@ type Server struct {
 	floor    floor
 	floored  bool
 	pending  pendingRestart
+	// exited is set if the last look found no postmaster.
+	exited bool
 
 	archiveTimeoutOff, copyingSlots bool
 }
@@ -52,7 +54,7 @@ type Server struct {
 // New returns the server of the configured node.
 func New(c spec.Config) *Server {
 	local := session.Local(c, session.Database)
-	s := &Server{config: c, local: local, main: local.Keep(c.Timing().Request())}
+	s := &Server{config: c, local: local, main: local.Keep(c.Timing().Request()), exited: true}
 	s.CopySlots(wasCopyingSlots())
 	return s
 }

@@ -21,6 +21,7 @@ func (s *Server) Stop(ctx context.Context) error {
 	asking, asked := context.WithTimeout(ctx, s.config.Timing().Request())
 	_ = s.local.Once(asking, EndConsumers) // a server that does not answer is stopped all the same
 	asked()
+	_ = signal(syscall.SIGINT) // systemd sends it too, but clients are held while it takes its time
 	go quitIfStuck(ctx, s.config.Timing().Stall())
 	return unit.Stop(ctx)
 }
@@ -61,6 +62,21 @@ func quit() {
 	if err := signal(syscall.SIGQUIT); err != nil && !errors.Is(err, os.ErrNotExist) && !errors.Is(err, syscall.ESRCH) {
 		log.Printf("a fast shutdown has to do: %v", err)
 	}
+}
+
+// AwaitExit returns when the postmaster that runs now has ended, and with an error if none runs.
+func AwaitExit() error {
+	pid, err := postmaster()
+	if err != nil {
+		return err
+	}
+	return process.AwaitExit(pid)
+}
+
+// postmasterHasEnded is also true just before one starts.
+func postmasterHasEnded() bool {
+	pid, err := postmaster()
+	return errors.Is(err, os.ErrNotExist) || err == nil && process.Ended(pid)
 }
 
 func signal(number syscall.Signal) error {
