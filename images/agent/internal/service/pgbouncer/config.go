@@ -57,7 +57,9 @@ server_tls_ca_file = %s
 
 # The defaults would keep clients out for 15 s after one failed connection.
 server_connect_timeout = %.0f
-server_login_retry = 0.2
+server_login_retry = 0.1
+# A transaction that is handed to a dead server has to fail. One that waits for this check can go to the next primary.
+server_check_delay = 0.5
 tcp_keepidle = 30
 tcp_keepintvl = 10
 tcp_keepcnt = 3

@@ -6,10 +6,12 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
+// row is one line of an answer, by column.
+type row = map[string]string
+
 // state is what the admin console tells of a running pooler.
 type state struct {
-	backend   string
-	databases []string
+	backend string
 	// killed are the databases that KILL has left paused.
 	killed []string
 	paused bool
@@ -31,7 +33,6 @@ func (p *Pooler) look(ctx context.Context) (state, error) {
 		if name == "pgbouncer" {
 			continue
 		}
-		now.databases = append(now.databases, name)
 		if database["paused"] == "1" {
 			now.killed = append(now.killed, name)
 		}
@@ -54,17 +55,26 @@ func (p *Pooler) look(ctx context.Context) (state, error) {
 	return now, err
 }
 
+func (p *Pooler) commands(ctx context.Context, texts ...string) error {
+	for _, text := range texts {
+		if _, err := p.command(ctx, text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // command uses the simple protocol, the only one that the console speaks.
-func (p *Pooler) command(ctx context.Context, text string) (rows []map[string]string, err error) {
+func (p *Pooler) command(ctx context.Context, text string) (rows []row, err error) {
 	err = p.admin.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		results, err := conn.PgConn().Exec(ctx, text).ReadAll()
 		for _, result := range results {
 			for _, values := range result.Rows {
-				row := make(map[string]string, len(values))
+				columns := make(row, len(values))
 				for i, field := range result.FieldDescriptions {
-					row[field.Name] = string(values[i])
+					columns[field.Name] = string(values[i])
 				}
-				rows = append(rows, row)
+				rows = append(rows, columns)
 			}
 		}
 		return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -24,6 +25,9 @@ type Pooler struct {
 	admin   *session.Session
 	// loaded is set once the running process has read this agent's configuration.
 	loaded bool
+	// moved is set from a change of backend until the pools have settled, and warmingSince from then on for a moment.
+	moved        bool
+	warmingSince time.Time
 	// shedding is set while Resize has shortened the server connections' life.
 	shedding bool
 }
@@ -75,49 +79,39 @@ func (p *Pooler) Follow(ctx context.Context, route Route) (quiet bool, err error
 	if !slices.Contains(route.Backends, backend) {
 		backend = route.Backends[0]
 	}
-	// A transaction that is stuck on a dead server would hold its client for minutes.
-	if backend != now.backend && !now.quiet && !slices.Contains(route.Gentle, now.backend) {
-		if err := p.dropClients(ctx, &now); err != nil {
+	if route.Hold && !now.paused {
+		if now.quiet, err = p.pause(ctx); err != nil {
 			return false, err
 		}
 	}
 	if backend != now.backend || !p.loaded {
+		p.moved = p.moved || backend != now.backend || now.paused
 		if err := p.load(ctx, backend); err != nil {
 			return false, err
 		}
 	}
-	for _, database := range now.killed {
-		if _, err := p.command(ctx, "RESUME "+quote(database)); err != nil {
-			return false, err
-		}
-	}
-
-	switch {
-	case route.Hold && !now.paused:
-		return false, p.pause(ctx)
-	case !route.Hold && now.paused:
-		_, err = p.command(ctx, "RESUME")
-		return false, err
-	default:
+	if route.Hold {
 		return now.quiet, nil
 	}
+	return false, p.release(ctx, now, backend, route.Gentle)
 }
 
-// dropClients also clears what the pools remember of failed logins, which RELOAD does not.
-func (p *Pooler) dropClients(ctx context.Context, now *state) error {
-	if now.paused { // KILL is refused during a pause
-		if _, err := p.command(ctx, "RESUME"); err != nil {
-			return err
-		}
-		now.paused = false
+// release lets the clients go on. It also ends what an agent that died has left paused.
+func (p *Pooler) release(ctx context.Context, now state, backend string, gentle []string) error {
+	var commands []string
+	if now.paused {
+		commands = append(commands, "RESUME")
 	}
-	for _, database := range now.databases {
-		if _, err := p.command(ctx, "KILL "+quote(database)); err != nil {
-			return err
-		}
+	for _, database := range now.killed {
+		commands = append(commands, "RESUME "+quote(database))
 	}
-	now.killed = now.databases
-	return nil
+	if err := p.commands(ctx, commands...); err != nil {
+		return err
+	}
+	if p.moved {
+		return p.settle(ctx, backend, gentle)
+	}
+	return p.stopWarming(ctx)
 }
 
 func (p *Pooler) load(ctx context.Context, backend string) error {
@@ -136,14 +130,23 @@ func (p *Pooler) load(ctx context.Context, backend string) error {
 	return err
 }
 
-// pause does not wait for the answer, which comes only when the last transaction has ended.
+// pause waits only a moment for the answer, which comes when the last transaction has ended.
 // pgbouncer stays paused when the connection that asked for it goes away.
-func (p *Pooler) pause(ctx context.Context) error {
+func (p *Pooler) pause(ctx context.Context) (quiet bool, err error) {
+	const moment = 20 * time.Millisecond
 	ctx, cancel := context.WithTimeout(ctx, p.config.Timing().Request())
 	defer cancel()
-	return p.console.Once(ctx, func(_ context.Context, conn *pgx.Conn) error {
+	err = p.console.Once(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		frontend := conn.PgConn().Frontend()
 		frontend.Send(&pgproto3.Query{String: "PAUSE"})
-		return frontend.Flush()
+		if err := frontend.Flush(); err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(ctx, moment)
+		defer cancel()
+		answer, _ := conn.PgConn().ReceiveMessage(ctx) // the next look shows what came of it
+		_, quiet = answer.(*pgproto3.CommandComplete)
+		return nil
 	})
+	return quiet, err
 }
