@@ -37,7 +37,7 @@ func (a *agent) capture(running context.Context, w http.ResponseWriter, r *http.
 	go func() {
 		timer := time.AfterFunc(period, func() { stop(errCaptured) })
 		defer timer.Stop()
-		for a.pace.Wait(ctx) {
+		for range a.pace.Turns(ctx) {
 			if err := a.checkPrimary(); err != nil {
 				stop(err)
 			}

@@ -4,19 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"time"
 
+	"pgkeel/agent/internal/ha/pace"
 	"pgkeel/agent/internal/host/disk"
 	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/host/systemd"
 	"pgkeel/agent/internal/ops/dump"
 	"pgkeel/agent/internal/ops/repair"
+	"pgkeel/agent/internal/service/postgres"
 )
 
 // watchDisk writes to the data disk, since a hung one shows in nothing that the loop reads.
 func (a *agent) watchDisk(ctx context.Context) {
 	const work, every = "rely on the data disk", 5 * time.Second
-	for ; ctx.Err() == nil; time.Sleep(every) {
+	for range pace.Every(ctx, every) {
 		hung := time.AfterFunc(every, func() { a.problems.Note(work, errors.New("a write to it hangs")) })
 		err := disk.Save(paths.DataDisk+"/probe.json", time.Now())
 		hung.Stop()
@@ -34,8 +37,37 @@ func (a *agent) watchDisk(ctx context.Context) {
 	}
 }
 
+// watchPostmaster tells the loop of a crash without the wait for its next look.
+func (a *agent) watchPostmaster(ctx context.Context) {
+	for view := range a.loop.Views(ctx) {
+		if view.Server.Writable() && postgres.AwaitExit() == nil {
+			a.pace.Hurry()
+			time.Sleep(a.config.Timing().Poll) // the view, and the process's number, may outlast it by a moment
+		}
+	}
+}
+
+// watchDetection says so while false alarms have lengthened the detection time.
+func (a *agent) watchDetection(ctx context.Context) {
+	profile := a.config.Timing().Detection
+	last := profile
+	for view := range a.loop.Views(ctx) {
+		if view.Detection == last {
+			continue
+		}
+		last = view.Detection
+		log.Printf("the detection time is now %s", last)
+		var lengthened []string
+		if last > profile {
+			lengthened = []string{fmt.Sprintf("Nodes keep falling silent for a moment, so the detection time is %s for now, and not %s. "+
+				"If that lasts, choose a slower failover.profile.", last, profile)}
+		}
+		a.problems.Warn("detection", lengthened...)
+	}
+}
+
 func (a *agent) watchCertificates(ctx context.Context) {
-	for ; ctx.Err() == nil; time.Sleep(time.Minute) {
+	for range pace.Every(ctx, time.Minute) {
 		a.problems.Warn("certificates", a.config.ExpiryWarnings(time.Now())...)
 	}
 }
@@ -47,7 +79,8 @@ const fetcher systemd.Unit = "pgkeel-fetch.service"
 func (a *agent) watchConfiguration(ctx context.Context) {
 	// Longer than Terraform takes to push a change to all nodes.
 	const every = 10 * time.Second
-	for differed := false; ctx.Err() == nil; time.Sleep(every) {
+	var differed bool
+	for range pace.Every(ctx, every) {
 		differs := false
 		if latest := a.loop.Latest(); latest != nil {
 			for _, peer := range latest.View.Peers {
@@ -65,7 +98,7 @@ func (a *agent) watchConfiguration(ctx context.Context) {
 
 // watchDumps resumes replay when a dump has died without doing so.
 func (a *agent) watchDumps(ctx context.Context) {
-	for ; ctx.Err() == nil; time.Sleep(time.Second) {
+	for range pace.Every(ctx, time.Second) {
 		a.problems.Note("clean up after a dump", dump.Reap(ctx, a.config))
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/ha/pace"
 	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/model/alert"
 	"pgkeel/agent/internal/observe/clients"
@@ -45,7 +46,7 @@ func (s *streak) lasts(holds bool, period time.Duration) bool {
 }
 
 func (a *agent) watchPools(ctx context.Context) {
-	for ; ctx.Err() == nil; time.Sleep(min(a.config.Timing().Poll*2, 500*time.Millisecond)) {
+	for range pace.Every(ctx, 500*time.Millisecond) {
 		view, statuses := a.cluster()
 		var alerts []alert.Alert
 		if view.Informed && !view.Routes.Hold {
@@ -63,7 +64,7 @@ func (a *agent) watchLogins(ctx context.Context, endpoint string, pooler *pgboun
 	// Longer than new passwords take to go round.
 	const every, patience = 5 * time.Second, 15 * time.Second
 	var failing streak
-	for ; ctx.Err() == nil; time.Sleep(a.config.Timing().Check(every)) {
+	for range pace.Every(ctx, a.config.Timing().Check(every)) {
 		var err error
 		if view, _ := a.cluster(); view.Informed && !view.Routes.Hold {
 			if primary, _ := view.ReportOf(view.State.Record.Primary); primary.Server.Writable() && primary.State.Admit {
@@ -80,7 +81,7 @@ func (a *agent) watchLogins(ctx context.Context, endpoint string, pooler *pgboun
 
 func (a *agent) watchBalancer(ctx context.Context) {
 	var queue streak
-	for ; ctx.Err() == nil; time.Sleep(a.config.Timing().Check(time.Second)) {
+	for range pace.Every(ctx, a.config.Timing().Check(time.Second)) {
 		queued, err := pgpool.Queued(a.config)
 		a.problems.Note("count the clients that wait for pgpool", err)
 		var alerts []alert.Alert
@@ -96,7 +97,7 @@ func (a *agent) watchServerUse(ctx context.Context) {
 	const every, nearlyNone = 2 * time.Second, 1
 	local := session.Local(a.config, session.Database).Keep(a.config.Timing().DeadConnection())
 	var full, directFull streak
-	for ; ctx.Err() == nil; time.Sleep(a.config.Timing().Check(every)) {
+	for range pace.Every(ctx, a.config.Timing().Check(every)) {
 		var connections postgres.Connections
 		err := local.Do(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
 			connections, err = postgres.ReadConnections(ctx, conn)

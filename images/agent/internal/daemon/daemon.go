@@ -4,7 +4,9 @@ package daemon
 import (
 	"context"
 	"os"
+	"runtime"
 	"sync/atomic"
+	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
 	"golang.org/x/sync/errgroup"
@@ -47,6 +49,8 @@ type agent struct {
 
 // Run works until the context ends, and leaves PostgreSQL and the poolers running.
 func Run(ctx context.Context, c spec.Config) error {
+	// The agent mostly waits. A second thread would spend more on being woken than on work.
+	runtime.GOMAXPROCS(1)
 	var stored stateFile
 	state, err := stored.load(c.IsWitness())
 	if err != nil {
@@ -63,14 +67,20 @@ func Run(ctx context.Context, c spec.Config) error {
 	a.loop = loop.New(c, state, loop.Parts{
 		Server: a.server, Prober: postgres.NewProber(c), Data: a.data, Witness: records, Peers: peers, Pace: a.pace, Problems: a.problems,
 		SaveState: stored.save,
-		Heartbeat: func() { tellSystemd(daemon.SdNotifyWatchdog) },
+		Heartbeat: heartbeat(),
 	})
 	_, err = os.Stat(paths.Draining)
 	a.loop.SetDraining(err == nil)
 	router := routing.New(c, a.loop, a.problems)
 
 	group, running := errgroup.WithContext(ctx)
-	group.Go(func() error { return peer.Serve(running, c, a.pace, a.ownStatus, install.Kept) })
+	group.Go(func() error {
+		// For as long as this port refuses them, the peers ask PostgreSQL itself.
+		for range a.loop.Views(running) {
+			break
+		}
+		return peer.Serve(running, c, a.pace, a.ownStatus, install.Kept)
+	})
 	group.Go(func() error { return router.Health.Serve(running, c) })
 	group.Go(func() error { return metrics.Serve(running, c, a.freshStatus) })
 	group.Go(func() error { return a.serveOperator(running) })
@@ -85,6 +95,8 @@ func Run(ctx context.Context, c spec.Config) error {
 	go router.FollowMigrations(running)
 	go a.jobs.Run(running, a.cluster)
 	go a.sendNotifications(running)
+	go a.watchPostmaster(running)
+	go a.watchDetection(running)
 	go a.watchDisk(running)
 	go a.watchCertificates(running)
 	go a.watchConfiguration(running)
@@ -100,6 +112,17 @@ func Run(ctx context.Context, c spec.Config) error {
 		return err
 	}
 	return nil
+}
+
+// heartbeat does not wake systemd on every turn of the loop.
+func heartbeat() func() {
+	var last time.Time
+	return func() {
+		if time.Since(last) > 5*time.Second {
+			last = time.Now()
+			tellSystemd(daemon.SdNotifyWatchdog)
+		}
+	}
 }
 
 func tellSystemd(state string) {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"pgkeel/agent/internal/ha/pace"
 	"pgkeel/agent/internal/host/conf"
 	"pgkeel/agent/internal/host/disk"
 	"pgkeel/agent/internal/host/paths"
@@ -23,14 +24,15 @@ const fileCheck = 2 * time.Second
 
 // watchRendered restores the files in memory, so it never waits for the data disk.
 func (a *agent) watchRendered(ctx context.Context) {
-	for ; ctx.Err() == nil; time.Sleep(fileCheck) {
+	for range pace.Every(ctx, fileCheck) {
 		a.problems.Note("restore a damaged file in "+paths.Run, errors.Join(conf.Restore(), repair.DropDamagedOrders()))
 	}
 }
 
 // watchData looks after the agent's files in the data directory, and the data that clones have set aside.
 func (a *agent) watchData(ctx context.Context) {
-	for unsignalled := false; ctx.Err() == nil; time.Sleep(fileCheck) {
+	var unsignalled bool
+	for range pace.Every(ctx, fileCheck) {
 		a.problems.Raise("kept copies", datadir.KeptAlerts(a.config.Self)...)
 		a.problems.Note("remove damaged data that fills the disk", datadir.Relieve())
 
@@ -66,7 +68,8 @@ func (a *agent) restoreAtStart(ctx context.Context, state report.State) {
 
 // watchDelivered has root restore the configuration.
 func (a *agent) watchDelivered(ctx context.Context) {
-	for delivered := false; ctx.Err() == nil; time.Sleep(a.config.Timing().Check(2 * fileCheck)) {
+	var delivered bool
+	for range pace.Every(ctx, a.config.Timing().Check(2*fileCheck)) {
 		_, missing := os.Stat(paths.Delivery)
 		if delivered = delivered || missing == nil; !delivered {
 			missing = nil
@@ -102,7 +105,7 @@ func clearSockets() (err error) {
 // watchSockets ends the agent when one of them is gone, since a new start makes them anew.
 func watchSockets(ctx context.Context) error {
 	seen := map[string]bool{}
-	for {
+	for range pace.Every(ctx, fileCheck/4) {
 		for _, path := range sockets {
 			if isSocket(path) {
 				seen[path] = true
@@ -110,10 +113,6 @@ func watchSockets(ctx context.Context) error {
 				return fmt.Errorf("%s is gone: restarting", path)
 			}
 		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(fileCheck / 4):
-		}
 	}
+	return nil
 }

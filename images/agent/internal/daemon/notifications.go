@@ -24,10 +24,10 @@ func (a *agent) sendNotifications(ctx context.Context) {
 		}
 		return repmgr.Record(ctx, a.config, latest.View.State.Record.Primary, e)
 	}
-	outbox := notify.Open(paths.Outbox, channels, 3*a.config.Timing().Detection)
+	outbox := notify.Open(paths.Outbox, channels, 3*a.config.Timing().Grace())
 	go outbox.Deliver(ctx)
 
-	for a.pace.Wait(ctx) {
+	for range a.loop.Views(ctx) {
 		if view, statuses := a.cluster(); view.Informed {
 			outbox.Observe(time.Now(), view, statuses)
 			a.problems.Warn("events", outbox.Undelivered()...)

@@ -41,19 +41,21 @@ type Loop struct {
 
 // New returns a loop that begins with the state that the node has stored.
 func New(c spec.Config, state report.State, parts Parts) *Loop {
-	return &Loop{
+	l := &Loop{
 		Parts: parts, config: c, digest: c.Digest(),
 		state: state, watch: decide.NewWatch(c.Spec, c.Self, rand.Text()), unloaded: true, orders: make(chan order),
 	}
+	l.latest.Store(&Snapshot{replaced: make(chan struct{})})
+	return l
 }
 
 // Run works until the context ends.
 func (l *Loop) Run(ctx context.Context) {
 	l.startProbes(ctx)
 	l.Pace.Hurry()
-	for ctx.Err() == nil {
-		if !l.turn(ctx) {
-			l.Pace.Wait(ctx)
+	for range l.Pace.Turns(ctx) {
+		for l.turn(ctx) && ctx.Err() == nil {
+			continue
 		}
 	}
 }

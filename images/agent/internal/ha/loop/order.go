@@ -41,8 +41,11 @@ func (l *Loop) Submit(ctx context.Context, plan func(decide.View) (decide.Step, 
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		for done := time.Now(); l.Latest().At.Before(done) && l.Pace.Wait(ctx); {
-			continue
+		done := time.Now()
+		for range l.Pace.Turns(ctx) {
+			if !l.Latest().At.Before(done) {
+				break
+			}
 		}
 		if !errors.Is(err, record.ErrConflict) {
 			break

@@ -18,17 +18,30 @@ type Snapshot struct {
 	View decide.View
 	// Statuses has this node's too.
 	Statuses report.NodeStatuses
+
+	replaced chan struct{}
 }
 
 // Latest returns nil until the loop has had its first look.
-func (l *Loop) Latest() *Snapshot { return l.latest.Load() }
+func (l *Loop) Latest() *Snapshot {
+	if latest := l.latest.Load(); !latest.At.IsZero() {
+		return latest
+	}
+	return nil
+}
 
-// Views yields the latest view at the agent's pace, until the context ends.
+// Views yields the latest view, and then each new one until the context ends. While the loop hangs, it repeats the last.
 func (l *Loop) Views(ctx context.Context) iter.Seq[decide.View] {
 	return func(yield func(decide.View) bool) {
-		for l.Pace.Wait(ctx) {
-			if latest := l.Latest(); latest != nil && !yield(latest.View) {
+		for ctx.Err() == nil {
+			latest := l.latest.Load()
+			if !latest.At.IsZero() && !yield(latest.View) {
 				return
+			}
+			select {
+			case <-latest.replaced:
+			case <-time.After(l.config.Timing().Probe()):
+			case <-ctx.Done():
 			}
 		}
 	}
@@ -46,12 +59,9 @@ func (l *Loop) publish(ctx context.Context, view decide.View, answers peer.Answe
 	for name := range view.Peers {
 		statuses[name] = answers.Statuses[name].Value
 	}
-	l.latest.Store(&Snapshot{time.Now(), view, statuses})
+	close(l.latest.Swap(&Snapshot{time.Now(), view, statuses, make(chan struct{})}).replaced)
 
-	server := view.Server
-	facts := fmt.Sprint(view.State, view.PrimaryLiveness, view.PoolerIdle, view.Seeding, view.Busy, view.Routes,
-		view.Nonce, view.Heard, view.Asking, view.Crashed, view.Unacknowledged, server.Phase, server.Standby, server.Streaming, server.PendingRestart)
-	if facts != l.lastFacts {
+	if facts := fmt.Sprint(view.Gist(), view.Busy, view.Routes); facts != l.lastFacts {
 		l.lastFacts = facts
 		l.Pace.Hurry()
 		l.Peers.Wake(ctx)

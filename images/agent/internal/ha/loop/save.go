@@ -25,7 +25,7 @@ func (l *Loop) store(step decide.Step) error {
 	save := &saving{step, make(chan error, 1)}
 	l.saving = save
 	go func() { save.done <- l.SaveState(*step.Store) }()
-	return l.awaitSave(l.config.Timing().Detection / 3)
+	return l.awaitSave(l.config.Timing().Probe())
 }
 
 func (l *Loop) awaitSave(patience time.Duration) error {

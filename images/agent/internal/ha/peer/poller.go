@@ -49,16 +49,16 @@ type Poller struct {
 // NewPoller returns a poller that does nothing until it is run.
 func NewPoller(c spec.Config, pace *pace.Pace) *Poller {
 	mutual, _ := c.TLS() // checked when the configuration was parsed
-	timeout := c.Timing().Detection
+	timeout := max(c.Timing().Detection, time.Second)
 	links := map[string]*link{}
 	for name := range c.Nodes {
-		links[name] = &link{address: address(c, name), round: max(c.Timing().Probe(), time.Second), suspected: make(chan struct{}, 1)}
+		links[name] = &link{address: address(c, name), round: c.Timing().Probe(), suspected: make(chan struct{}, 1)}
 	}
 	return &Poller{
 		config: c, pace: pace, links: links, asked: map[string]time.Time{},
 		answers: Answers{Statuses: map[string]decide.Heard[report.NodeStatus]{}, PrimaryAnswered: map[string]time.Time{}},
 		client: &http.Client{Timeout: timeout, Transport: &http.Transport{
-			TLSClientConfig: mutual, TLSHandshakeTimeout: timeout, IdleConnTimeout: 30 * time.Second,
+			TLSClientConfig: mutual, TLSHandshakeTimeout: timeout, IdleConnTimeout: 30 * time.Second, MaxIdleConnsPerHost: 8,
 			DialContext: (&net.Dialer{Timeout: timeout}).DialContext, DisableCompression: true,
 		}},
 	}
@@ -100,25 +100,29 @@ func (p *Poller) eachPeer(work func(name string)) {
 // connection notices at once that it is back.
 func (p *Poller) poll(ctx context.Context, name string) {
 	database := session.Node(p.config, name).Keep(p.config.Timing().Request())
+	var asking sync.Mutex
 	var open atomic.Int32
+	// One request may cross with the news that has hurried this agent, so a second need not wait for it.
+	const together = 2
 	var last time.Time
-	for ok := true; ok; ok = p.pace.Wait(ctx) {
-		if open.Load() > 0 && time.Since(last) < p.config.Timing().Poll*9/10 {
+	for now := range p.pace.Turns(ctx) {
+		if open.Load() >= together && now.Sub(last) < p.config.Timing().Poll*9/10 {
 			continue
 		}
 		open.Add(1)
-		last = time.Now()
-		go func(sent time.Time) {
+		last = now
+		go func() {
 			defer open.Add(-1)
 			var status report.NodeStatus
 			slow := time.AfterFunc(slowAnswer, p.links[name].suspect)
 			err := p.call(ctx, http.MethodGet, name, "bulletin", &status)
 			slow.Stop()
-			p.note(name, sent, status, err)
-			if errors.Is(err, syscall.ECONNREFUSED) && open.Load() == 1 {
+			p.note(name, now, status, err)
+			if errors.Is(err, syscall.ECONNREFUSED) && asking.TryLock() {
+				defer asking.Unlock()
 				p.askDatabase(ctx, name, database)
 			}
-		}(last)
+		}()
 	}
 }
 
@@ -129,6 +133,9 @@ func (p *Poller) note(name string, sent time.Time, status report.NodeStatus, err
 	newest := p.asked[name]
 	if err == nil && sent.After(newest) {
 		newest = sent
+		if status.Gist() != p.answers.Statuses[name].Value.Gist() {
+			defer p.pace.Hurry()
+		}
 		p.answers.Statuses[name] = decide.Heard[report.NodeStatus]{Value: status, At: time.Now()}
 	}
 	p.asked[name] = newest

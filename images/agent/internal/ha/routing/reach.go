@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"pgkeel/agent/internal/ha/pace"
 	"pgkeel/agent/internal/host/session"
 )
 
@@ -19,7 +20,8 @@ func (r *Router) ProbePrimary(ctx context.Context) {
 	for _, name := range r.config.DataNodes() {
 		sessions[name] = session.Node(r.config, name).Keep(r.config.Timing().Request())
 	}
-	for lastMigration := ""; ctx.Err() == nil; time.Sleep(2 * r.config.Timing().Poll) {
+	var lastMigration string
+	for range pace.Every(ctx, r.config.Timing().Check(500*time.Millisecond)) {
 		latest := r.loop.Latest()
 		if latest == nil {
 			continue
@@ -49,5 +51,5 @@ func isWrongPassword(err error) bool {
 }
 
 func (r *Router) reachesPrimary() bool {
-	return time.Since(*r.reached.Load()) < r.config.Timing().Detection
+	return time.Since(*r.reached.Load()) < r.config.Timing().Grace()
 }

@@ -4,6 +4,7 @@ package routing
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -51,17 +52,20 @@ func (r *Router) Route(ctx context.Context) {
 	worked := r.healthyUntil
 	floating := !r.config.Endpoint.Floating
 	r.followRoutes(ctx, work, func(routes decide.Routes) error {
+		var following sync.WaitGroup
+		var directErr, readErr error
+		following.Go(func() { directErr = haproxy.Follow(ctx, r.config, routes.Primary, routes.Hold) })
+		following.Go(func() { _, readErr = readOnly.Follow(ctx, readRoute(routes)) })
 		idle, err := readWrite.Follow(ctx, pgbouncer.Route{Backends: []string{routes.Primary}, Hold: routes.Hold})
-		directErr := haproxy.Follow(ctx, r.config, routes.Primary, routes.Hold)
+		following.Wait()
 		r.loop.SetPoolerIdle(idle)
-		_, readErr := readOnly.Follow(ctx, readRoute(routes))
 		if err = errors.Join(err, directErr, readErr); err == nil && (routes.Hold || r.reachesPrimary()) {
 			worked = time.Now()
 		}
 
 		// systemd restarts a pooler sooner than the address could move.
 		// A loop that hangs would not tell of a failover.
-		healthy := !routes.Unhealthy && max(time.Since(worked), time.Since(r.loop.Latest().At)) < r.config.Timing().Detection
+		healthy := !routes.Unhealthy && max(time.Since(worked), time.Since(r.loop.Latest().At)) < r.config.Timing().Grace()
 		claim := keepalived.Unhealthy
 		if healthy {
 			claim = keepalived.Healthy

@@ -40,8 +40,15 @@ func NewClient(c spec.Config, pace *pace.Pace, tracker *problems.Tracker) *Clien
 
 // Poll keeps a data node's Last up to date. On the witness, the loop reads for itself.
 func (w *Client) Poll(ctx context.Context) {
-	for ok := !w.config.IsWitness(); ok; ok = w.pace.Wait(ctx) {
+	if w.config.IsWitness() {
+		return
+	}
+	for range w.pace.Turns(ctx) {
+		before, _ := w.Last()
 		w.Read(ctx)
+		if after, _ := w.Last(); !after.Value.Equal(before.Value) {
+			w.pace.Hurry()
+		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/ha/pace"
 	"pgkeel/agent/internal/host/systemd"
 	"pgkeel/agent/internal/model/job"
 	"pgkeel/agent/internal/model/report"
@@ -59,7 +60,7 @@ func (r *Runner) Run(ctx context.Context, cluster func() (decide.View, report.No
 	var failing uint64
 	var doubted time.Time
 	witness := witnessWatch{heard: began}
-	for ; ctx.Err() == nil; time.Sleep(every) {
+	for range pace.Every(ctx, every) {
 		own := r.readStatus()
 		if !r.config.IsWitness() && !started[job.Backup].IsZero() {
 			own.StandingIn, _ = unit(job.Backup).Up(ctx) // pgBackRest's lock still keeps two backups apart

@@ -76,6 +76,9 @@ func (k *Keeper) Run(ctx context.Context, views iter.Seq[decide.View], cluster f
 		}
 		last, originals = time.Now(), now
 		err := k.look(ctx, view, statuses)
+		if now, _ := cluster(); now.Stopping {
+			continue
+		}
 		copying = errors.Is(err, problems.ErrNotYet)
 		k.problems.Note(work, err)
 	}

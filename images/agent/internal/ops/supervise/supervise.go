@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"pgkeel/agent/internal/ha/pace"
 	"pgkeel/agent/internal/host/process"
 	"pgkeel/agent/internal/host/systemd"
 	"pgkeel/agent/internal/model/alert"
@@ -54,7 +55,7 @@ type cured struct {
 // Run works until the context ends.
 func Run(ctx context.Context, c spec.Config, tracker *problems.Tracker) {
 	s, all := supervisor{node: c.Self, cured: map[string]cured{}}, daemons()
-	for ; ctx.Err() == nil; time.Sleep(c.Timing().Check(every)) {
+	for range pace.Every(ctx, c.Timing().Check(every)) {
 		step, cancel := context.WithTimeout(ctx, time.Minute)
 		faults, err := look(step, all)
 		alerts, due := s.judge(time.Now(), faults)
