@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"errors"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -73,13 +74,20 @@ func (b blueprint) start(t *testing.T) subject {
 // placeAddress leaves the node as the only candidate for a moment. The others do not take the address back.
 func (s subject) placeAddress(t *testing.T, node string) {
 	t.Helper()
-	if !s.setup.IsPgkeel() || s.machines.HoldsAddress(t, node) {
+	if !s.setup.IsPgkeel() {
 		return
 	}
 	others := slices.DeleteFunc(s.machines.Nodes(), func(other string) bool { return other == node })
-	s.onEach(t, others, "sudo systemctl stop pgkeel-keepalived")
-	s.machines.Run(t, node, "until ip -brief address | grep -qF ' "+s.machines.EndpointHost(t)+"/'; do sleep 0.1; done")
-	s.onEach(t, others, "sudo systemctl start pgkeel-keepalived")
+	cluster.Eventually(t, node+" holds the address", func() error {
+		if s.machines.HoldsAddress(t, node) {
+			return nil
+		}
+		// An agent may start its keepalived again too soon, which cancels the stop and takes another try.
+		s.onEach(t, others, "sudo systemctl stop pgkeel-keepalived || true")
+		s.machines.Run(t, node, "for try in $(seq 50); do ip -brief address | grep -qF ' "+s.machines.EndpointHost(t)+"/' && break; sleep 0.1; done")
+		s.onEach(t, others, "sudo systemctl start pgkeel-keepalived")
+		return errors.New("it does not keep it")
+	})
 }
 
 // onEach runs a command on the nodes at once, and returns what each printed.

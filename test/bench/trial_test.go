@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"pgkeel/test/bench/report"
 	"pgkeel/test/cluster"
@@ -53,6 +54,7 @@ func (s subject) try(t *testing.T, p plan) trial {
 	rows := ledger.Start(t, s.uri)
 	idlers := rows.AddIdlers(t, idleClients)
 	outage := report.Outage{Setup: s.setup, Fault: p.fault, HeldAddress: s.setup.IsPgkeel() && s.machines.HoldsAddress(t, victim)}
+	require.Equal(t, s.setup.IsPgkeel() && holder == victim, outage.HeldAddress, "the address has moved by itself")
 	time.Sleep(rand.N(s.period))
 	p.beforeFault.call(before)
 
