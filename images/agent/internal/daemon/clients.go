@@ -60,7 +60,7 @@ func (a *agent) watchPools(ctx context.Context) {
 	}
 }
 
-func (a *agent) watchLogins(ctx context.Context, endpoint string, pooler *pgbouncer.Pooler) {
+func (a *agent) watchLogins(ctx context.Context, endpoint string, poolers pgbouncer.Endpoint) {
 	// Longer than new passwords take to go round.
 	const every, patience = 5 * time.Second, 15 * time.Second
 	var failing streak
@@ -68,7 +68,7 @@ func (a *agent) watchLogins(ctx context.Context, endpoint string, pooler *pgboun
 		var err error
 		if view, _ := a.cluster(); view.Informed && !view.Routes.Hold {
 			if primary, _ := view.ReportOf(view.State.Record.Primary); primary.Server.Writable() && primary.State.Admit {
-				err = pooler.TryLogin(ctx)
+				err = poolers.TryLogin(ctx)
 			}
 		}
 		var alerts []alert.Alert

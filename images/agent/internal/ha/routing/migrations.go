@@ -13,7 +13,7 @@ import (
 func (r *Router) FollowMigrations(ctx context.Context) {
 	// Each renewal costs a login for every session, and a test suite migrates all the time.
 	const pause = time.Second
-	poolers := []*pgbouncer.Pooler{pgbouncer.ReadWrite(r.config), pgbouncer.ReadOnly(r.config)}
+	poolers := pgbouncer.All(r.config)
 	for {
 		select {
 		case <-ctx.Done():

@@ -49,6 +49,8 @@ func (r *Router) Route(ctx context.Context) {
 	r.problems.Note(work, problems.ErrNotYet)
 	readWrite, readOnly := pgbouncer.ReadWrite(r.config), pgbouncer.ReadOnly(r.config)
 
+	r.problems.Note("stop the poolers that this node has no cores for", pgbouncer.StopSurplus(ctx, r.config.Node()))
+
 	worked := r.healthyUntil
 	floating := !r.config.Endpoint.Floating
 	r.followRoutes(ctx, work, func(routes decide.Routes) error {

@@ -43,9 +43,7 @@ func Local(c spec.Config, database string) Target {
 
 // Scratch logs in as superuser to a server whose socket is in that directory.
 func Scratch(dir string, port int, database string) Target {
-	target := Socket(port, "postgres", database).superuser()
-	target.config.Host = dir
-	return target
+	return Socket(port, "postgres", database).superuser().Under(dir)
 }
 
 // Network logs in over TLS, and checks the server's name.
@@ -66,6 +64,13 @@ func Node(c spec.Config, name string) Target {
 func (t Target) In(database string) Target {
 	config := t.config.Copy()
 	config.Database = database
+	return Target{config}
+}
+
+// Under uses a socket in another directory.
+func (t Target) Under(dir string) Target {
+	config := t.config.Copy()
+	config.Host = dir
 	return Target{config}
 }
 

@@ -9,9 +9,7 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"net/http/httputil"
 	"net/netip"
-	"net/url"
 	"slices"
 	"strconv"
 	"time"
@@ -19,16 +17,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/observe/status"
 )
 
 // Source returns the status as this node sees it, and false while it cannot tell.
 type Source func() (status.Report, bool)
-
-// Exporters are the instances of pgkeel-exporter@.socket. systemd starts each at its first scrape.
-var Exporters = []string{"node", "postgres", "pgbouncer_read_write", "pgbouncer_read_only", "pgbackrest"}
 
 // quiet drops what every port scan and every exporter that is down would leave in the journal.
 var quiet = log.New(io.Discard, "", 0)
@@ -82,26 +76,10 @@ func routes(c spec.Config, source Source) http.Handler {
 		registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) { samples{out}.of(r.Context(), c, report) }))
 		promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true}).ServeHTTP(w, r)
 	})
-	for _, name := range Exporters {
-		mux.Handle("GET /metrics/"+name, proxy(paths.Exporters+"/"+name))
+	for job, exporters := range Exporters(c.Node()) {
+		mux.Handle("GET /metrics/"+job, serveJob(exporters))
 	}
 	return mux
-}
-
-// proxy reaches one page. An exporter's others can make it connect elsewhere, or show its memory.
-func proxy(socket string) http.Handler {
-	return &httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) {
-			r.Out.URL = &url.URL{Scheme: "http", Host: "exporter", Path: "/metrics"}
-		},
-		ErrorLog: quiet,
-		Transport: &http.Transport{
-			MaxConnsPerHost: 2, ResponseHeaderTimeout: 30 * time.Second,
-			DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-				return new(net.Dialer).DialContext(ctx, "unix", socket)
-			},
-		},
-	}
 }
 
 // gate hangs up on other networks before it has read a byte.

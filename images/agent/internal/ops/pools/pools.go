@@ -11,7 +11,7 @@ import (
 	"pgkeel/agent/internal/service/pgbouncer"
 )
 
-// Sizer works on this node's two poolers.
+// Sizer works on this node's poolers.
 type Sizer struct {
 	config  spec.Config
 	poolers []*pgbouncer.Pooler
@@ -20,7 +20,7 @@ type Sizer struct {
 
 // NewSizer returns one that has counted nothing yet.
 func NewSizer(c spec.Config) *Sizer {
-	s := &Sizer{config: c, poolers: []*pgbouncer.Pooler{pgbouncer.ReadWrite(c), pgbouncer.ReadOnly(c)}}
+	s := &Sizer{config: c, poolers: pgbouncer.All(c)}
 	s.inUse.Store(new(map[string]int))
 	return s
 }

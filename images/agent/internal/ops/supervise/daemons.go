@@ -3,9 +3,12 @@ package supervise
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"pgkeel/agent/internal/host/systemd"
+	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/observe/metrics"
 	"pgkeel/agent/internal/service/haproxy"
 	"pgkeel/agent/internal/service/keepalived"
@@ -24,19 +27,22 @@ type daemon struct {
 	restart func(context.Context) error
 }
 
-func daemons() []daemon {
+func daemons(node spec.Node) []daemon {
 	const inClientsWay, beside = 2 * time.Second, 15 * time.Second
 	never := func() bool { return false }
 	own := func(unit systemd.Unit, patience time.Duration) daemon {
 		return daemon{unit, patience, unit.Started, unit.Restart}
 	}
 	all := []daemon{
-		own(pgbouncer.Daemon("read_write"), inClientsWay), own(pgbouncer.Daemon("read_only"), inClientsWay),
+		own(pgbouncer.Daemon(pgbouncer.Reader), inClientsWay),
 		own(haproxy.Daemon, inClientsWay), own(keepalived.Daemon, inClientsWay), own(repmgr.Daemon, beside),
 		// The routing starts it, once it has written which backends to attach.
 		{pgpool.Daemon, inClientsWay, never, pgpool.Daemon.Stop},
 	}
-	for _, name := range metrics.Exporters {
+	for _, name := range pgbouncer.WritersOn(node) {
+		all = append(all, own(pgbouncer.Daemon(name), inClientsWay))
+	}
+	for _, name := range slices.Concat(slices.Collect(maps.Values(metrics.Exporters(node)))...) {
 		// The socket starts the service at the next scrape, and cannot be started while that runs.
 		service, socket := systemd.Unit("pgkeel-exporter@"+name+".service"), systemd.Unit("pgkeel-exporter@"+name+".socket")
 		all = append(all,

@@ -20,7 +20,7 @@ func (p *Pooler) files(backend string) conf.Files {
 	c, timing := p.config, p.config.Timing()
 	stem := paths.Run + "/pgbouncer-" + p.name
 	server := fmt.Sprintf("host=%s port=%d", c.Nodes[backend].Address, c.Ports.PostgreSQL)
-	clients := server + " " + connectQuery(p.readOnly)
+	clients := server + " " + connectQuery(p.name == Reader)
 
 	ini := conf.Header + fmt.Sprintf(`[databases]
 %s = %s dbname=%s pool_size=2
@@ -69,13 +69,13 @@ log_disconnections = 0
 log_stats = 0
 `,
 		loginDatabase, server, session.Database, clients,
-		p.port, paths.Sockets, spec.MonitorRole, c.PoolSize(0, 0), serverLifetime, idleTimeout, c.Pooling.MaxClients, trackedParameters(),
+		p.port, socketDirectory(p.name), spec.MonitorRole, c.PoolSize(0, 0), serverLifetime, idleTimeout, c.Pooling.MaxClients, trackedParameters(),
 		stem+".hba", stem+".users", spec.PoolerRole, loginDatabase,
 		paths.Certificate, paths.Key, paths.CA, paths.CA,
 		timing.DeadConnection().Seconds())
 
 	return conf.Files{
-		stem + ".ini":   ini,
+		stem + ".ini":   ini + p.sharing(),
 		stem + ".hba":   hba(c),
 		stem + ".users": quote(spec.PoolerRole) + " " + quote(c.Secrets.Internal.Pooler) + "\n" + quote(spec.MonitorRole) + ` ""` + "\n",
 	}

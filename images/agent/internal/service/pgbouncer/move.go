@@ -13,6 +13,19 @@ import (
 // A pool remembers a login that has failed or was cut short. For as long as it then has no server at all, it turns
 // each new transaction away. So after a move, the pools are brought to their first login as soon as can be.
 
+// endMostStuck lets their clients connect again while the rest are held. One in each pool is left for settle.
+func (p *Pooler) endMostStuck(ctx context.Context, gentle []string) error {
+	servers, err := p.command(ctx, "SHOW SERVERS")
+	stuck := serverList(servers).stuck(p.config, gentle)
+	var most serverList
+	for i, server := range stuck {
+		if slices.ContainsFunc(stuck[:i], func(other row) bool { return samePool(server, other) }) {
+			most = append(most, server)
+		}
+	}
+	return errors.Join(err, p.endClientsOf(ctx, most))
+}
+
 // settle ends the transactions that are stuck on a server which the pooler has left, and no others.
 func (p *Pooler) settle(ctx context.Context, backend string, gentle []string) error {
 	// This makes a pool whose clients are all idle log in too.
@@ -94,7 +107,7 @@ func (l serverList) stuck(c spec.Config, nodes []string) serverList {
 func (l serverList) awaitsFirstLogin(of row) (loggingIn bool) {
 	for _, server := range l {
 		switch {
-		case server["database"] != of["database"] || server["user"] != of["user"]:
+		case !samePool(server, of):
 		case server["state"] == "new":
 			loggingIn = true
 		case server["close_needed"] == "0":
@@ -103,3 +116,5 @@ func (l serverList) awaitsFirstLogin(of row) (loggingIn bool) {
 	}
 	return loggingIn
 }
+
+func samePool(a, b row) bool { return a["database"] == b["database"] && a["user"] == b["user"] }

@@ -3,6 +3,7 @@ package pgbouncer
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -14,12 +15,11 @@ import (
 	"pgkeel/agent/internal/model/spec"
 )
 
-// Pooler is one pgbouncer process. Each endpoint has its own, since each has its own port.
+// Pooler is one pgbouncer process.
 type Pooler struct {
-	config   spec.Config
-	name     string
-	port     int
-	readOnly bool
+	config spec.Config
+	name   string
+	port   int
 
 	console session.Target
 	admin   *session.Session
@@ -32,20 +32,14 @@ type Pooler struct {
 	shedding bool
 }
 
-// Daemon is the pgbouncer of that endpoint.
-func Daemon(endpoint string) systemd.Unit {
-	return systemd.Unit("pgkeel-pgbouncer@" + endpoint + ".service")
+// Daemon is the unit of the process with that name.
+func Daemon(name string) systemd.Unit {
+	return systemd.Unit("pgkeel-pgbouncer@" + name + ".service")
 }
 
-// ReadWrite returns the pooler before the primary.
-func ReadWrite(c spec.Config) *Pooler { return newPooler(c, "read_write", c.Ports.ReadWrite, false) }
-
-// ReadOnly returns the pooler before a standby.
-func ReadOnly(c spec.Config) *Pooler { return newPooler(c, "read_only", c.Ports.ReadOnly, true) }
-
-func newPooler(c spec.Config, name string, port int, readOnly bool) *Pooler {
-	console := session.Socket(port, "pgbouncer", "pgbouncer")
-	return &Pooler{config: c, name: name, port: port, readOnly: readOnly, console: console, admin: console.Keep(c.Timing().Request())}
+func newPooler(c spec.Config, name string, port int) *Pooler {
+	console := session.Socket(port, "pgbouncer", "pgbouncer").Under(socketDirectory(name))
+	return &Pooler{config: c, name: name, port: port, console: console, admin: console.Keep(c.Timing().Request())}
 }
 
 // Route is what a pooler should be doing.
@@ -58,12 +52,13 @@ type Route struct {
 	Hold bool
 }
 
-// Follow takes the pooler from whatever state it is in to the route. It reports whether the
-// pooler holds its clients with no transaction open.
-func (p *Pooler) Follow(ctx context.Context, route Route) (quiet bool, err error) {
+func (p *Pooler) follow(ctx context.Context, route Route) (quiet bool, err error) {
 	now, err := p.look(ctx)
 	if err != nil {
 		if _, err := p.files(route.Backends[0]).Write(); err != nil {
+			return false, err
+		}
+		if err := os.MkdirAll(socketDirectory(p.name), 0o755); err != nil {
 			return false, err
 		}
 		unit := Daemon(p.name)
@@ -90,7 +85,9 @@ func (p *Pooler) Follow(ctx context.Context, route Route) (quiet bool, err error
 			return false, err
 		}
 	}
-	if route.Hold {
+	if route.Hold && backend != now.backend && !now.quiet {
+		return false, p.endMostStuck(ctx, route.Gentle)
+	} else if route.Hold {
 		return now.quiet, nil
 	}
 	return false, p.release(ctx, now, backend, route.Gentle)

@@ -127,11 +127,11 @@ func (p *Pooler) Renew(ctx context.Context) error {
 }
 
 // TryLogin takes a client's way in, and then looks a role up as the pooler does for one.
-func (p *Pooler) TryLogin(ctx context.Context) error {
-	c := p.config
+func (e Endpoint) TryLogin(ctx context.Context) error {
+	c, port := e[0].config, e[0].port
 	ctx, cancel := context.WithTimeout(ctx, c.Timing().DeadConnection())
 	defer cancel()
-	target := session.Network(c, c.Node().Address, p.port, spec.PoolerRole, c.Secrets.Internal.Pooler).In(loginDatabase)
+	target := session.Network(c, c.Node().Address, port, spec.PoolerRole, c.Secrets.Internal.Pooler).In(loginDatabase)
 	return target.Once(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, `SELECT FROM pgkeel.login('')`)
 		return err
