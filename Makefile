@@ -75,9 +75,10 @@ test-cluster: tools-test image ## Take real clusters through the main job, once
 test-long: tools-test image ## Run the suites of test/suites.txt (SUITE picks some, JOBS=2 run at a time)
 	@scripts/suites run "$${SUITE-}"
 
-soak: image ## Inject random faults (TOPOLOGY=three-node, DURATION=30m, FAULTS=0 is no limit, SEED=0 picks one)
+soak: image ## Inject random faults (TOPOLOGY=three-node, PROFILE=default, DURATION=30m, FAULTS=0 is no limit, SEED=0 picks one)
 	$(with_tools) go test -C test -count=1 -v -timeout 0 ./e2e -run TestSoak \
-	  -soak=$(or $(DURATION),30m) -soak.faults=$(or $(FAULTS),0) -soak.seed=$(or $(SEED),0) -soak.topology=$(or $(TOPOLOGY),three-node)
+	  -soak=$(or $(DURATION),30m) -soak.faults=$(or $(FAULTS),0) -soak.seed=$(or $(SEED),0) \
+	  -soak.topology=$(or $(TOPOLOGY),three-node) -soak.profile=$(or $(PROFILE),default)
 
 bench: $(if $(filter page,$(ONLY)),tools-up,image) ## Measure beside Patroni (ONLY, RUNS, DURATION and OUT: docs/benchmarks.md)
 	$(with_tools) go test -C test -count=1 -v -timeout 0 ./bench -run TestBench -bench.out='$(abspath $(or $(OUT),docs))' \

@@ -3,6 +3,7 @@ package e2e
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -116,19 +117,15 @@ func (c lab) daemonsAreKilled(t *testing.T) {
 }
 
 func (c lab) aShortCutCausesNoFailover(t *testing.T) {
-	c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
-		// The kernel ends the cut, however slow this machine is.
-		c.RunWithInput(t, before.Primary, "sudo nft -f -", `table ip cut {
-			set peers { type ipv4_addr; timeout 1s; elements = `+c.addresses(except(c.Nodes(), before.Primary)...)+` }
-			chain input { type filter hook input priority filter; ip saddr @peers counter drop; }
-			chain output { type filter hook output priority filter; ip daddr @peers counter drop; }
-		}
-		`)
-		t.Cleanup(func() { c.Run(t, before.Primary, "sudo nft delete table ip cut") })
-		c.awaitDropped(t, before.Primary)
-		for range 8 { // longer than the detection time
-			rows.AwaitWrites(t)
-		}
-		assert.Equal(t, before.Epoch, c.WaitHealthy(t).Epoch)
-	})
+	c.underWrites(t, func(_ cluster.Status, rows *ledger.Ledger) { c.requireACutIsRiddenOut(t, rows) })
+}
+
+func (c lab) requireACutIsRiddenOut(t *testing.T, rows *ledger.Ledger) {
+	t.Helper()
+	before := c.WaitHealthy(t)
+	c.cutBriefly(t, before.Primary, time.Second)
+	for range 8 { // longer than the detection time
+		rows.AwaitWrites(t)
+	}
+	assert.Equal(t, before.Epoch, c.WaitHealthy(t).Epoch)
 }

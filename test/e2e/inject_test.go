@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -40,6 +41,20 @@ func (c lab) drop(t *testing.T, node, hook, match string) (reconnect func()) {
 		// A node that has lost power has lost the rule too.
 		_, _ = c.SSH(node, "sudo nft delete table ip cut", "")
 	})
+}
+
+// cutBriefly parts a node from the others, and returns when that is over. The kernel ends the cut, however slow this machine is.
+func (c lab) cutBriefly(t *testing.T, node string, length time.Duration) {
+	t.Helper()
+	c.RunWithInput(t, node, "sudo nft -f -", fmt.Sprintf(`table ip cut {
+		set peers { type ipv4_addr; timeout %dms; elements = %s }
+		chain input { type filter hook input priority filter; ip saddr @peers counter drop; }
+		chain output { type filter hook output priority filter; ip daddr @peers counter drop; }
+	}
+	`, length.Milliseconds(), c.addresses(except(c.Nodes(), node)...)))
+	defer c.Run(t, node, "sudo nft delete table ip cut")
+	time.Sleep(length)
+	c.awaitDropped(t, node)
 }
 
 // hasDropped returns nil once the node's table cut has counted a packet.

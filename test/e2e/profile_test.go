@@ -1,9 +1,10 @@
 package e2e
 
 import (
-	"fmt"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -11,33 +12,41 @@ import (
 	"pgkeel/test/ledger"
 )
 
-// On a busy machine this profile also fails over unasked, so nothing here counts promotions.
-func (c lab) theFastProfileFailsOver(t *testing.T) {
+// On a busy machine these profiles also fail over unasked, so promotions are counted only once the agents are patient.
+func (c lab) theQuickProfilesFailOver(t *testing.T) {
 	c.underWrites(t, func(_ cluster.Status, rows *ledger.Ledger) {
-		c.Apply(t, cluster.Vars{"failover": cluster.Vars{"profile": "fast"}})
-		c.awaitFastProfile(t)
-
-		for attempt := 1; !c.failsOverAndRejoins(t, rows); attempt++ {
-			require.Less(t, attempt, 3, "each time, the primary had just dropped its standby")
+		for _, profile := range []struct{ name, advertisement string }{{"fast", "0.25"}, {"instant", "0.11"}} {
+			c.Apply(t, cluster.Vars{"failover": cluster.Vars{"profile": profile.name}})
+			c.awaitAdvertisement(t, profile.advertisement)
+			for attempt := 1; !c.failsOverAndRejoins(t, rows); attempt++ {
+				require.Less(t, attempt, 3, "each time, the primary had just dropped its standby")
+			}
 		}
-		c.awaitFastProfile(t)
+		c.falseAlarmsEndTheFailovers(t, rows)
 		c.Apply(t, cluster.Vars{"failover": nil})
 	})
 }
 
-// awaitFastProfile reads two timers that each agent derives from a detection time of 1.2 s.
-func (c lab) awaitFastProfile(t *testing.T) {
+// awaitAdvertisement reads a timer that each agent takes from the profile.
+func (c lab) awaitAdvertisement(t *testing.T, seconds string) {
 	t.Helper()
-	const timers = `sudo -iu postgres psql -XAtc 'SHOW wal_sender_timeout' && sudo grep -o 'advert_int.*' /run/pgkeel-keepalived/keepalived.conf`
 	for _, node := range c.Nodes() {
-		cluster.Eventually(t, node+" has the timers of the fast profile", func() error {
-			got, err := c.SSH(node, timers, "")
-			if err == nil && got != "5s\nadvert_int 0.30\n" {
-				return fmt.Errorf("it has %q", got)
-			}
+		cluster.Eventually(t, node+" has the profile's timers", func() error {
+			_, err := c.SSH(node, "sudo grep -F 'advert_int "+seconds+"' /run/pgkeel-keepalived/keepalived.conf", "")
 			return err
 		})
 	}
+}
+
+func (c lab) falseAlarmsEndTheFailovers(t *testing.T, rows *ledger.Ledger) {
+	t.Helper()
+	step(t, "short cuts go on until the witness is as patient as on the default profile")
+	const patientNow = "witness: Nodes keep falling silent for a moment, so the detection time is 2.75s"
+	for cuts := 0; !strings.Contains(strings.Join(c.fromWitness().WaitHealthy(t).Warnings, "\n"), patientNow); cuts++ {
+		require.Less(t, cuts, 10, "the cuts teach nothing")
+		c.cutBriefly(t, c.WaitHealthy(t).Primary, 2100*time.Millisecond)
+	}
+	c.requireACutIsRiddenOut(t, rows)
 }
 
 // failsOverAndRejoins cuts the primary's power. It returns false if a stall had just left the primary

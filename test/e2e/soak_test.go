@@ -20,6 +20,7 @@ var (
 	soakFaults   = flag.Int("soak.faults", 0, "the number of faults after which it ends early; 0 is no limit")
 	soakSeed     = flag.Uint64("soak.seed", 0, "the seed of its choices; 0 picks one")
 	soakTopology = flag.String("soak.topology", "three-node", "its topology")
+	soakProfile  = flag.String("soak.profile", "default", "its failover profile")
 )
 
 // soak is one run's choices, and its count of the faults that took effect.
@@ -41,8 +42,9 @@ func TestSoak(t *testing.T) {
 		seed = rand.Uint64()
 	}
 	t.Logf("seed %d", seed)
+	vars := cluster.Vars{"topology": *soakTopology, "failover": cluster.Vars{"profile": *soakProfile}}
 	s := soak{
-		lab:    lab{cluster.Start(t, cluster.Options{Vars: cluster.Vars{"topology": *soakTopology}})},
+		lab:    lab{cluster.Start(t, cluster.Options{Vars: vars})},
 		random: rand.New(rand.NewPCG(seed, 0)), overlapping: deck{all: overlapping}, destroying: deck{all: destroying()}, byKind: map[string]int{},
 	}
 	s.awaitJob(t, "backup")

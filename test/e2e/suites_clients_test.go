@@ -24,6 +24,16 @@ func TestWhatClientsMeet(t *testing.T) {
 	t.Run("stopped and frozen daemons are revived", c.daemonsAreRevived)
 }
 
+// TestSeveralPoolerProcesses declares the cores for two.
+func TestSeveralPoolerProcesses(t *testing.T) {
+	c := runningOrNew(t, cluster.Vars{"machine": cluster.Vars{"cpus": 8}})
+	t.Run("both take clients", c.bothProcessesTakeClients)
+	t.Run("a cancel finds its process", c.aCancelFindsItsProcess)
+	t.Run("both hold their clients in a switchover", c.bothProcessesHoldTheirClients)
+	t.Run("only open transactions fail", c.onlyOpenTransactionsFailInAFailover)
+	t.Run("the second is revived", c.theSecondProcessIsRevived)
+}
+
 // TestWhatUsersSet begins with a cluster that is born with awkward settings.
 func TestWhatUsersSet(t *testing.T) {
 	c := lab{cluster.Start(t, cluster.Options{Vars: patient(cluster.Vars{

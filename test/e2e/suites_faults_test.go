@@ -12,9 +12,10 @@ func TestPrimaryFaultsOnThreeNodes(t *testing.T) {
 	t.Run("failover and back", c.failoverAndBack)
 	t.Run("the ledger sees broken promises", c.theLedgerSeesBrokenPromises)
 	c.primaryFaults(t)
-	t.Run("the fast profile fails over", func(t *testing.T) {
+	t.Run("a transaction waits for the failover", c.aTransactionWaitsForTheFailover)
+	t.Run("the quick profiles fail over", func(t *testing.T) {
 		c.skipUnlessOwn(t)
-		c.theFastProfileFailsOver(t)
+		c.theQuickProfilesFailOver(t)
 	})
 }
 
@@ -27,6 +28,7 @@ func TestPrimaryFaultsOnTwoReplicas(t *testing.T) {
 
 func (c lab) primaryFaults(t *testing.T) {
 	t.Run("the primary crashes", c.thePrimaryCrashes)
+	t.Run("only open transactions fail", c.onlyOpenTransactionsFailInAFailover)
 	t.Run("the primary is cut off", c.thePrimaryIsCutOff)
 	t.Run("the primary is frozen", c.thePrimaryIsFrozen)
 	t.Run("the primary's disk fills", c.thePrimarysDiskFills)
