@@ -28,7 +28,7 @@ func outages(fault report.Fault) measurement {
 func (s subject) startLoad(t *testing.T) *ledger.Ledger {
 	t.Helper()
 	load := ledger.Start(t, s.uri)
-	load.AddCrowd(t, 4, 100*time.Millisecond)
+	load.AddCrowd(t, 4, 100*time.Millisecond, ledger.Deadline)
 	return load
 }
 

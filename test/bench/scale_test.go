@@ -34,13 +34,21 @@ const buffers = `SELECT format('dirty %s checkpointer %s', buffers_dirty * curre
 FROM pg_buffercache_summary(), pg_stat_activity WHERE backend_type = 'checkpointer'`
 
 func measureCrowd(t *testing.T, s subject, fresh *report.Samples) {
-	load, crowd := s.startCrowd(t, 1000)
-	s.repeat(t, *runs, func(t *testing.T, worst bool) {
-		sample := report.Rejoin{Size: report.Crowded}
-		s.powerOffAndRejoin(t, plan{worst: worst}, crowd, &sample)
-		fresh.Rejoins = append(fresh.Rejoins, sample)
-	})
-	load.RequireIntact(t)
+	for _, size := range []struct {
+		name     report.Size
+		patience time.Duration
+		runs     int
+	}{{report.Crowded, 10 * time.Second, *runs}, {report.Impatient, ledger.Deadline, runsOver(3)}} {
+		t.Run(string(size.name), func(t *testing.T) {
+			load, crowd := s.startCrowd(t, 1000, size.patience)
+			s.repeat(t, size.runs, func(t *testing.T, worst bool) {
+				sample := report.Rejoin{Size: size.name}
+				s.powerOffAndRejoin(t, plan{worst: worst}, crowd, &sample)
+				fresh.Rejoins = append(fresh.Rejoins, sample)
+			})
+			load.RequireIntact(t)
+		})
+	}
 }
 
 func measureData(t *testing.T, s subject, fresh *report.Samples) {
@@ -51,7 +59,7 @@ func measureData(t *testing.T, s subject, fresh *report.Samples) {
 	}{{report.Small, smallFactor, runsOver(3)}, {report.Tenfold, 10 * smallFactor, *runs}} {
 		t.Run(string(size.name), func(t *testing.T) {
 			s.fill(t, size.factor)
-			load, crowd := s.startCrowd(t, 4)
+			load, crowd := s.startCrowd(t, 4, ledger.Deadline)
 			s.repeat(t, size.runs, func(t *testing.T, worst bool) {
 				sample := report.Rejoin{Size: size.name}
 				s.powerOffAndRejoin(t, plan{worst: worst, beforeFault: func(status cluster.Status) { s.enterCheckpoint(t, status, &sample) }}, crowd, &sample)
@@ -63,10 +71,10 @@ func measureData(t *testing.T, s subject, fresh *report.Samples) {
 }
 
 // startCrowd has any number of clients write 200 rows a second between them.
-func (s subject) startCrowd(t *testing.T, clients int) (*ledger.Ledger, *ledger.Crowd) {
+func (s subject) startCrowd(t *testing.T, clients int, patience time.Duration) (*ledger.Ledger, *ledger.Crowd) {
 	t.Helper()
 	load := ledger.Start(t, s.uri)
-	crowd := load.AddCrowd(t, clients, time.Duration(clients)*5*time.Millisecond)
+	crowd := load.AddCrowd(t, clients, time.Duration(clients)*5*time.Millisecond, patience)
 	crowd.AwaitEveryone(t)
 	return load, crowd
 }

@@ -41,7 +41,7 @@ func (c lab) awaitAdvertisement(t *testing.T, seconds string) {
 func (c lab) falseAlarmsEndTheFailovers(t *testing.T, rows *ledger.Ledger) {
 	t.Helper()
 	step(t, "short cuts go on until the witness is as patient as on the default profile")
-	const patientNow = "witness: Nodes keep falling silent for a moment, so the detection time is 2.75s"
+	const patientNow = "witness: Nodes keep falling silent for a moment, so the detection time is 2.7s"
 	for cuts := 0; !strings.Contains(strings.Join(c.fromWitness().WaitHealthy(t).Warnings, "\n"), patientNow); cuts++ {
 		require.Less(t, cuts, 10, "the cuts teach nothing")
 		c.cutBriefly(t, c.WaitHealthy(t).Primary, 2100*time.Millisecond)

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -25,14 +26,18 @@ type client struct {
 	uri string
 	// configure adapts the connections. Without it they send no cancel request.
 	configure func(*pgx.ConnConfig)
-	conn      *connection
+	// patience replaces the Deadline.
+	patience time.Duration
+	conn     *connection
 }
+
+func (c *client) deadline() time.Duration { return cmp.Or(c.patience, Deadline) }
 
 func (c *client) ensureConnected() (err error) {
 	if c.conn != nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), Deadline)
+	ctx, cancel := context.WithTimeout(context.Background(), c.deadline())
 	defer cancel()
 	if c.configure == nil {
 		c.conn, err = connect(ctx, c.uri)
@@ -42,7 +47,9 @@ func (c *client) ensureConnected() (err error) {
 	return err
 }
 
-func (c *client) exec(statement string) (outcome, error) { return c.execWithin(Deadline, statement) }
+func (c *client) exec(statement string) (outcome, error) {
+	return c.execWithin(c.deadline(), statement)
+}
 
 // execWithin gives each statement that time. Only the last may commit.
 func (c *client) execWithin(limit time.Duration, statements ...string) (outcome, error) {
@@ -70,7 +77,7 @@ func (c *client) query(sql string) []int64 {
 	if c.ensureConnected() != nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), Deadline)
+	ctx, cancel := context.WithTimeout(context.Background(), c.deadline())
 	defer cancel()
 	rows, _ := c.conn.Query(ctx, sql) // CollectRows returns the error
 	numbers, err := pgx.CollectRows(rows, pgx.RowTo[int64])

@@ -30,8 +30,9 @@ type Hardship struct {
 }
 
 // AddCrowd adds clients that each write once in a period, evenly spread over it, and promptly try again after an error.
-// Their rows count in the ledger's report, whose longest gap is then that of all clients together. Call it once at most.
-func (l *Ledger) AddCrowd(t *testing.T, clients int, period time.Duration) *Crowd {
+// They give each attempt that patience. Their rows count in the ledger's report, whose longest gap is then that of all
+// clients together. Call it once at most.
+func (l *Ledger) AddCrowd(t *testing.T, clients int, period, patience time.Duration) *Crowd {
 	t.Helper()
 	crowd := &Crowd{acknowledged: make([]atomic.Int64, clients)}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -47,7 +48,7 @@ func (l *Ledger) AddCrowd(t *testing.T, clients int, period time.Duration) *Crow
 	first := time.Now()
 	for i := range clients {
 		running.Go(func() {
-			client := client{uri: l.uri}
+			client := client{uri: l.uri, patience: patience}
 			defer client.disconnect()
 			// Each keeps its place in the period, or an outage would leave them all writing at the same moment.
 			place := period * time.Duration(i) / time.Duration(clients)

@@ -12,7 +12,7 @@ import (
 func TestEachClientOfACrowdWritesRowsOfItsOwn(t *testing.T) {
 	uri, connections := serve(t)
 	l := &Ledger{uri: uri, stop: func() {}}
-	l.AddCrowd(t, 5, 10*time.Millisecond).AwaitEveryone(t)
+	l.AddCrowd(t, 5, 10*time.Millisecond, Deadline).AwaitEveryone(t)
 	rows := l.Stop().Acknowledged
 
 	assert.EqualValues(t, 5, connections.Load())
@@ -23,7 +23,7 @@ func TestEachClientOfACrowdWritesRowsOfItsOwn(t *testing.T) {
 func TestAClientOfACrowdDoesNotWaitForItsNextTurnAfterAnError(t *testing.T) {
 	l := &Ledger{uri: "no URI", stop: func() {}}
 	const period = 2 * time.Second
-	l.AddCrowd(t, 1, period)
+	l.AddCrowd(t, 1, period, Deadline)
 	errors := func(least int) func() bool { return func() bool { return l.Report().Unacknowledged() >= least } }
 	require.Eventually(t, errors(1), Patience, interval)
 	assert.Eventually(t, errors(4), 2*period, interval)

@@ -10,9 +10,10 @@ type Size string
 
 // The sizes, as the page names them.
 const (
-	Crowded Size = "1,000 clients"
-	Small   Size = "small, in a checkpoint"
-	Tenfold Size = "ten times the data, in a checkpoint"
+	Crowded   Size = "1,000 clients that wait 10 s"
+	Impatient Size = "1,000 clients that give up after 1 s"
+	Small     Size = "small, in a checkpoint"
+	Tenfold   Size = "ten times the data, in a checkpoint"
 )
 
 // Rejoins are power-offs of the primary at any sizes.
@@ -49,15 +50,17 @@ func (r Rejoins) withAddress(held bool) Rejoins {
 	return where(r, func(s Rejoin) bool { return s.HeldAddress == held })
 }
 
-// CrowdTable has a row for each place of the address.
+// CrowdTable has a row for each kind of client and place of the address.
 func (r Rejoins) CrowdTable() fmt.Stringer {
-	t := table{{"The address is on", "Runs", "Outage, s", "Slowest of the 1,000, s", "Their errors a run", "Rows lost"}}
-	for i, place := range []string{"the primary", "another host"} {
-		if s := r.of(Crowded).withAddress(i == 0); len(s) > 0 {
-			t = append(t, []string{
-				place, strconv.Itoa(len(s)), medianAndWorst(series(s, Rejoin.seconds)), medianAndWorst(series(s, Rejoin.crowdSeconds)),
-				medianAndMost(series(s, func(r Rejoin) int { return r.CrowdErrors })), fixed(series(s, Rejoin.lost).Sum(), 0),
-			})
+	t := table{{"Case", "The address is on", "Runs", "Outage, s", "Slowest of the 1,000, s", "Their errors a run", "Rows lost"}}
+	for _, size := range []Size{Crowded, Impatient} {
+		for i, place := range []string{"the primary", "another host"} {
+			if s := r.of(size).withAddress(i == 0); len(s) > 0 {
+				t = append(t, []string{
+					string(size), place, strconv.Itoa(len(s)), medianAndWorst(series(s, Rejoin.seconds)), medianAndWorst(series(s, Rejoin.crowdSeconds)),
+					medianAndMost(series(s, func(r Rejoin) int { return r.CrowdErrors })), fixed(series(s, Rejoin.lost).Sum(), 0),
+				})
+			}
 		}
 	}
 	return t
@@ -90,8 +93,9 @@ func (r Rejoins) targets(outages Outages) []target {
 	growth := series(large, Rejoin.rejoinSeconds).Median() / series(r.of(Small), Rejoin.rejoinSeconds).Median()
 	rewinds := len(where(large, Rejoin.rewound))
 	return []target{
-		withinReachOf("Power-off with 1,000 clients: within 1 s of the plain one", series(crowded, Rejoin.seconds), plain, aSecondMore),
+		withinReachOf("Power-off with "+string(Crowded)+": within 1 s of the plain one", series(crowded, Rejoin.seconds), plain, aSecondMore),
 		withinReachOf("The same, for the slowest of the 1,000", series(crowded, Rejoin.crowdSeconds), plain, aSecondMore),
+		withinReachOf("The same, with "+string(Impatient), series(r.of(Impatient), Rejoin.seconds), plain, aSecondMore),
 		withinReachOf(fmt.Sprintf("Power-off with ten times the data, dirty buffers and a checkpoint under way: within %g times the plain one", tolerance),
 			series(where(large, Rejoin.checkpointing), Rejoin.seconds), plain, func(seconds float64) float64 { return tolerance * seconds }),
 		judge(fmt.Sprintf("Rejoin with ten times the data: always a rewind, and at most %g times as long", tolerance),
@@ -103,4 +107,4 @@ func (r Rejoins) targets(outages Outages) []target {
 func (r Rejoins) HasCrowd() bool { return len(r.of(Crowded)) > 0 }
 
 // HasData tells whether the data's table has rows.
-func (r Rejoins) HasData() bool { return len(r) > len(r.of(Crowded)) }
+func (r Rejoins) HasData() bool { return len(r.of(Small)) > 0 }

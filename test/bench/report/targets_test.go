@@ -19,7 +19,8 @@ func onTarget() Samples {
 		Rejoins: slices.Concat(
 			slices.Repeat(Rejoins{{Outage: Outage{Seconds: 4}, Size: Crowded, CrowdSeconds: 4}}, FullRuns),
 			slices.Repeat(Rejoins{{Outage: Outage{Seconds: 4.5}, Size: Tenfold, Checkpointing: true, RejoinSeconds: 6, Method: "rewind"}}, FullRuns),
-			Rejoins{{Size: Small, RejoinSeconds: 4, Method: "rewind"}}),
+			Rejoins{{Size: Small, RejoinSeconds: 4, Method: "rewind"}},
+			slices.Repeat(Rejoins{{Outage: Outage{Seconds: 4}, Size: Impatient}}, FullRuns)),
 		Cuts: slices.Concat(
 			Cuts{{Outage{Setup: Instant, Promotions: 1}, 1, true}, {Outage{Setup: Instant}, 1, true}, {Outage{Setup: Default, Promotions: 1}, 4, false}},
 			slices.Repeat(Cuts{{Outage{Setup: Default}, 2, false}}, FullRuns)),
@@ -85,6 +86,7 @@ func TestEachVerdictFollowsItsSamples(t *testing.T) {
 		{"switchover: no client error", change(Default, Switchover, 1, func(o *Outage) { o.Errors++ }), missed},
 		{"idle client", change(Fast, Crash, 1, func(o *Outage) { o.IdleKept-- }), missed},
 		{"1,000 clients", func(s *Samples) { s.Rejoins[0].Seconds += 0.01 }, missedByWorst},
+		{"give up", func(s *Samples) { s.Rejoins[2*FullRuns+1].Seconds += 0.01 }, missedByWorst},
 		{"slowest of the 1,000", func(s *Samples) { each(s.Rejoins, func(r *Rejoin) { r.CrowdSeconds += 0.01 }) }, missed},
 		{"dirty buffers", func(s *Samples) { each(s.Rejoins, func(r *Rejoin) { r.Seconds += 0.01 }) }, missed},
 		{"dirty buffers", func(s *Samples) { s.Rejoins[FullRuns].Checkpointing = false }, tooLittle},

@@ -9,7 +9,7 @@ type Link int
 // Packet loss slows TCP to a crawl long before it silences a node.
 const (
 	Sound Link = iota
-	// Shaky has just lost packets, and Lossy has done so for twice the detection time.
+	// Shaky has just lost packets, and Lossy has done so for twice the grace period.
 	Shaky
 	Lossy
 )

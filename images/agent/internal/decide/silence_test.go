@@ -16,7 +16,7 @@ func TestRepeatedFalseAlarmsLengthenTheDetectionTimeForAWhile(t *testing.T) {
 		a.pass(2800*time.Millisecond, "pg1", "witness")
 		after = append(after, a.pass(time.Second).Detection/time.Millisecond)
 	}
-	assert.Equal(t, []time.Duration{500, 1000, 2000, 2750, 2750}, after)
+	assert.Equal(t, []time.Duration{450, 900, 1800, 2700, 2700}, after)
 	assert.Equal(t, report.Alive, a.pass(2*time.Second, "pg1").PrimaryLiveness)
 
 	a.pass(troubleRemembered + time.Second)
@@ -31,7 +31,7 @@ func TestARealLossIsNoFalseAlarm(t *testing.T) {
 
 		a.pass(time.Second, "pg1")
 		a.reports["pg1"].Nonce = run + "-1"
-		assert.Equal(t, 500*time.Millisecond, a.pass(time.Second).Detection)
+		assert.Equal(t, 450*time.Millisecond, a.pass(time.Second).Detection)
 	}
 }
 

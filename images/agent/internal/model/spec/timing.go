@@ -16,10 +16,10 @@ type Timing struct {
 const ms = time.Millisecond
 
 var profiles = map[string]Timing{
-	"instant": {Detection: 500 * ms, Poll: 50 * ms, Advertisement: 110 * ms},
-	"fast":    {Detection: 1100 * ms, Poll: 100 * ms, Advertisement: 250 * ms},
+	"instant": {Detection: 450 * ms, Poll: 50 * ms, Advertisement: 110 * ms},
+	"fast":    {Detection: 1050 * ms, Poll: 100 * ms, Advertisement: 250 * ms},
 	// A cut of 2 s is a silence of up to two polls more.
-	"default": {Detection: 2750 * ms, Poll: 250 * ms, Advertisement: 750 * ms},
+	"default": {Detection: 2700 * ms, Poll: 250 * ms, Advertisement: 750 * ms},
 	"patient": {Detection: 15 * time.Second, Poll: time.Second, Advertisement: 3750 * ms},
 }
 
