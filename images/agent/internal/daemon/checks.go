@@ -7,8 +7,8 @@ import (
 	"log"
 	"time"
 
-	"pgkeel/agent/internal/ha/pace"
 	"pgkeel/agent/internal/host/disk"
+	"pgkeel/agent/internal/host/pace"
 	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/host/systemd"
 	"pgkeel/agent/internal/ops/dump"

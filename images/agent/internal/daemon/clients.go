@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"pgkeel/agent/internal/decide"
-	"pgkeel/agent/internal/ha/pace"
+	"pgkeel/agent/internal/host/pace"
 	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/model/alert"
 	"pgkeel/agent/internal/observe/clients"

@@ -13,10 +13,10 @@ import (
 
 	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/ha/loop"
-	"pgkeel/agent/internal/ha/pace"
 	"pgkeel/agent/internal/ha/peer"
 	"pgkeel/agent/internal/ha/routing"
 	"pgkeel/agent/internal/ha/witness"
+	"pgkeel/agent/internal/host/pace"
 	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/observe/metrics"

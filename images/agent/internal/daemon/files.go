@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"pgkeel/agent/internal/ha/pace"
 	"pgkeel/agent/internal/host/conf"
 	"pgkeel/agent/internal/host/disk"
+	"pgkeel/agent/internal/host/pace"
 	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/ops/datadir"

@@ -75,7 +75,8 @@ func (w *routeWatch) update(now time.Time, v View) Routes {
 
 	lost := v.PrimaryLiveness == report.Lost || rec.Primary == v.Name && v.Server.Writable() && v.cutOff()
 	w.lostSince = since(w.lostSince, lost, now)
-	routes.Unhealthy = w.primary == "" || v.Drained(v.Name) || v.losesPackets() || lost && !(hold && rec.SwitchoverTo != "") && now.Sub(w.lostSince) > unhealthyAfter
+	planned := hold && rec.SwitchoverTo != ""
+	routes.Unhealthy = w.primary == "" || v.Drained(v.Name) || v.losesPackets() || lost && !planned && now.Sub(w.lostSince) > unhealthyAfter
 	w.unhealthySince = since(w.unhealthySince, routes.Unhealthy, now)
 	routes.Withdrawn = routes.Unhealthy && now.Sub(w.unhealthySince) > v.Spec.Timing().Grace() && v.anotherMayRouteWell()
 	return routes

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"pgkeel/agent/internal/decide"
-	"pgkeel/agent/internal/ha/pace"
 	"pgkeel/agent/internal/ha/peer"
+	"pgkeel/agent/internal/host/pace"
 	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/record"
 	"pgkeel/agent/internal/model/report"

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"pgkeel/agent/internal/decide"
-	"pgkeel/agent/internal/ha/pace"
 	"pgkeel/agent/internal/ha/peer"
+	"pgkeel/agent/internal/host/pace"
 	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/record"
 	"pgkeel/agent/internal/model/report"

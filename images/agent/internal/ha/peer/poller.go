@@ -17,7 +17,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"pgkeel/agent/internal/decide"
-	"pgkeel/agent/internal/ha/pace"
+	"pgkeel/agent/internal/host/pace"
 	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"

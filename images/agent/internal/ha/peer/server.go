@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"time"
 
-	"pgkeel/agent/internal/ha/pace"
+	"pgkeel/agent/internal/host/pace"
 	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
 )

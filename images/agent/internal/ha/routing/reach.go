@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"pgkeel/agent/internal/ha/pace"
+	"pgkeel/agent/internal/host/pace"
 	"pgkeel/agent/internal/host/session"
 )
 

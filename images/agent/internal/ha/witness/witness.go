@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"pgkeel/agent/internal/decide"
-	"pgkeel/agent/internal/ha/pace"
+	"pgkeel/agent/internal/host/pace"
 	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/model/record"
 	"pgkeel/agent/internal/model/spec"

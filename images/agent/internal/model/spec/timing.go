@@ -46,7 +46,10 @@ func (t Timing) Probe() time.Duration { return t.Grace() / 3 }
 
 // Check is the period of a check that no failover waits for, given the one on the default profile. Machines that
 // need more patience are short of CPU, and would spend it all on such checks.
-func (t Timing) Check(period time.Duration) time.Duration { return period * (t.Grace() / leastGrace) }
+func (t Timing) Check(period time.Duration) time.Duration {
+	slower := int(t.Grace() / leastGrace)
+	return period * time.Duration(slower)
+}
 
 // Stall is how long a server may fail to take a login or a commit. A sound disk can be slow for seconds.
 func (t Timing) Stall() time.Duration { return 3 * t.Grace() }

@@ -54,7 +54,7 @@ func serveJob(exporters []string) http.Handler {
 // labelled tells the figures of one process from those of the others.
 func labelled(exporter *http.Client, process string) prometheus.GathererFunc {
 	return func() ([]*dto.MetricFamily, error) {
-		response, err := exporter.Get(page.String())
+		response, err := exporter.Do(&http.Request{URL: new(page)})
 		if err != nil {
 			return nil, err
 		}

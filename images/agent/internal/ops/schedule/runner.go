@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"pgkeel/agent/internal/decide"
-	"pgkeel/agent/internal/ha/pace"
+	"pgkeel/agent/internal/host/pace"
 	"pgkeel/agent/internal/host/systemd"
 	"pgkeel/agent/internal/model/job"
 	"pgkeel/agent/internal/model/report"

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"pgkeel/agent/internal/ha/pace"
+	"pgkeel/agent/internal/host/pace"
 	"pgkeel/agent/internal/host/process"
 	"pgkeel/agent/internal/host/systemd"
 	"pgkeel/agent/internal/model/alert"
