@@ -83,3 +83,18 @@ func (c lab) awaitConsole(t *testing.T, command, pattern string) {
 		return err
 	})
 }
+
+// TCP's keepalives would take a minute to find that the client is gone.
+func (c lab) anAddressThatMovesLeavesNoLocks(t *testing.T) {
+	for unit, endpoint := range map[string]string{"pgkeel": "read_write", "pgkeel-keepalived": "direct"} {
+		c.WaitHealthy(t)
+		holder := c.holder(t, c.Nodes())
+		step(t, "%s stops on %s, under a transaction through %s", unit, holder, endpoint)
+		dial(t, c.URI(t, "app", endpoint)).do("BEGIN; SELECT pg_advisory_xact_lock(1)")
+		c.Run(t, holder, "sudo systemctl stop "+unit)
+		start := undo(t, func() { c.Run(t, holder, "sudo systemctl start "+unit) })
+		c.holder(t, except(c.Nodes(), holder))
+		dial(t, c.URI(t, "app", "read_write")).do("BEGIN; SET LOCAL lock_timeout = '20s'; SELECT pg_advisory_xact_lock(1); COMMIT")
+		start()
+	}
+}

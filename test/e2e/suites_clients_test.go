@@ -32,6 +32,7 @@ func TestSeveralPoolerProcesses(t *testing.T) {
 	t.Run("a cancel finds its process", c.aCancelFindsItsProcess)
 	t.Run("both hold their clients in a switchover", c.bothProcessesHoldTheirClients)
 	t.Run("only open transactions fail", c.onlyOpenTransactionsFailInAFailover)
+	t.Run("an address that moves leaves no locks", c.anAddressThatMovesLeavesNoLocks)
 	t.Run("the second is revived", c.theSecondProcessIsRevived)
 }
 

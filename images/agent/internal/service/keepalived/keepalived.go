@@ -60,6 +60,7 @@ func Config(c spec.Config) (string, error) {
 			peers = append(peers, "    "+c.Nodes[name].Address)
 		}
 	}
+	hangUp := fmt.Sprintf(`"/usr/bin/ss --kill --tcp --numeric src %s" root root`, c.Endpoint.Host)
 	return conf.Header + fmt.Sprintf(`global_defs {
   vrrp_version 3
   vrrp_check_unicast_src
@@ -80,22 +81,26 @@ vrrp_script agent_runs {
 }
 
 track_file routes_well {
-  file %s
+  file %[1]s
 }
 
 vrrp_instance endpoint {
   state BACKUP
-  interface %s
+  interface %[2]s
   virtual_router_id 54
   priority 50
-  advert_int %.2f
-  unicast_src_ip %s
+  advert_int %.2[3]f
+  unicast_src_ip %[4]s
   unicast_peer {
-%s
+%[5]s
   }
   virtual_ipaddress {
-    %s/32
+    %[6]s/32
   }
+  # Connections cannot follow the address. Left here, they would keep their locks and their places for a minute.
+  notify_backup %[7]s
+  notify_fault %[7]s
+  notify_stop %[7]s
   track_script {
     agent_runs
   }
@@ -103,7 +108,7 @@ vrrp_instance endpoint {
     routes_well weight 100
   }
 }
-`, healthFile, device, c.Timing().Advertisement.Seconds(), c.Node().Address, strings.Join(peers, "\n"), c.Endpoint.Host), nil
+`, healthFile, device, c.Timing().Advertisement.Seconds(), c.Node().Address, strings.Join(peers, "\n"), c.Endpoint.Host, hangUp), nil
 }
 
 func deviceWith(address string) (string, error) {
