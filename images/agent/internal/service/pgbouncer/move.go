@@ -62,7 +62,7 @@ func (p *Pooler) resetLogins(ctx context.Context, stuck serverList) error {
 	if err != nil || !unused && !slices.ContainsFunc(stuck, ofLogins) {
 		return err
 	}
-	return p.commands(ctx, "KILL "+loginDatabase, "RESUME "+loginDatabase)
+	return p.killLogins(ctx)
 }
 
 // stopWarming lets a pool that nobody uses give its share of the connections back again.

@@ -8,9 +8,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
-	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/model/spec"
 )
 
@@ -124,16 +121,4 @@ func (p *Pooler) Renew(ctx context.Context) error {
 		err = errors.Join(err, failure)
 	}
 	return err
-}
-
-// TryLogin takes a client's way in, and then looks a role up as the pooler does for one.
-func (e Endpoint) TryLogin(ctx context.Context) error {
-	c, port := e[0].config, e[0].port
-	ctx, cancel := context.WithTimeout(ctx, c.Timing().DeadConnection())
-	defer cancel()
-	target := session.Network(c, c.Node().Address, port, spec.PoolerRole, c.Secrets.Internal.Pooler).In(loginDatabase)
-	return target.Once(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, `SELECT FROM pgkeel.login('')`)
-		return err
-	})
 }
