@@ -84,7 +84,7 @@ func (a *agent) askWitness(change statement, done func(ok bool)) {
 		}
 		delay := w.transit(a.host, change != nil)
 		if change != nil {
-			delay += w.remaining(w.witness.diskHung)
+			delay = w.lasting(delay + w.remaining(w.witness.diskHung))
 		}
 		w.after(delay, &s.process, func() {
 			ok := change == nil || change(&s.row)
