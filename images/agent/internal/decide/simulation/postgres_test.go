@@ -178,6 +178,9 @@ func (s *server) receive() {
 	w, r := s.w, s.receiver
 	switch {
 	case s.ended || !s.standby:
+	case !s.promoting && !s.resent && s.received == 0 && s.unreadable == s.replayed+1:
+		// A run that has received nothing yet takes the damage for the end of its WAL.
+		s.cutAt(s.replayed)
 	case s.promoting, s.unreadable != 0 && s.replayed == len(s.readable()):
 		s.receiver = nil
 	case r == nil:
