@@ -21,6 +21,7 @@ func (c lab) theQuickProfilesFailOver(t *testing.T) {
 			for attempt := 1; !c.failsOverAndRejoins(t, rows); attempt++ {
 				require.Less(t, attempt, 3, "each time, the primary had just dropped its standby")
 			}
+			c.awaitAdvertisement(t, profile.advertisement) // also on the node that has booted
 		}
 		c.falseAlarmsEndTheFailovers(t, rows)
 		c.Apply(t, cluster.Vars{"failover": nil})

@@ -26,7 +26,7 @@ func TestWhatClientsMeet(t *testing.T) {
 
 // TestSeveralPoolerProcesses declares the cores for two.
 func TestSeveralPoolerProcesses(t *testing.T) {
-	c := runningOrNew(t, cluster.Vars{"machine": cluster.Vars{"cpus": 8}})
+	c := lab{cluster.Start(t, cluster.Options{Vars: cluster.Vars{"machine": cluster.Vars{"cpus": 8}}})}
 	c.Apply(t, cluster.Vars{"monitoring": cluster.Vars{"allowed_cidrs": []any{c.Var("network_cidr")}}})
 	t.Run("both take clients", c.bothProcessesTakeClients)
 	t.Run("a cancel finds its process", c.aCancelFindsItsProcess)
