@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -135,10 +136,7 @@ func (c lab) theTargetOfASwitchoverLosesPower(t *testing.T) {
 			output, _ := c.SSH("witness", "sudo pgkeel switchover 2>&1", "") // the output tells
 			command <- output
 		}()
-		cluster.Eventually(t, before.Primary+" is shutting down", func() error {
-			_, err := c.SSH(before.Primary, "sudo grep -q ^stopping "+dataDirectory+"postmaster.pid", "")
-			return err
-		})
+		c.awaitShutdown(t, before.Primary)
 		powerOn := c.powerOff(t, before.Sync[0])
 		// A login that never goes on, as that of a host that died in the middle of it.
 		silent, err := new(net.Dialer).DialContext(t.Context(), "tcp", c.Address(before.Primary)+":5432")
@@ -153,23 +151,57 @@ func (c lab) theTargetOfASwitchoverLosesPower(t *testing.T) {
 	})
 }
 
-// A session that waits for a program heeds no fast shutdown.
 func (c lab) aShutdownThatHangsIsEnded(t *testing.T) {
 	c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
-		session := make(chan error, 1)
-		go func() {
-			_, err := c.SSH(before.Primary, "sudo -iu postgres psql -X -v ON_ERROR_STOP=1", `COPY (SELECT) TO PROGRAM 'trap "" INT TERM; sleep 600'`)
-			session <- err
-		}()
-		cluster.Eventually(t, "the program runs", func() error {
-			_, err := c.SSH(before.Primary, "pgrep --exact --full 'sleep 600'", "")
-			return err
-		})
+		awaitEnd := c.blockShutdown(t, before.Primary)
 		c.Run(t, "witness", "sudo pgkeel switchover")
 		rows.AwaitWrites(t)
-		c.awaitLogged(t, before.Primary, "shutdown has stood still", 1)
-		assert.Regexp(t, "shutdown has stood still.*COPY", c.agentLog(t, before.Primary))
+		awaitEnd()
+	})
+}
+
+func (c lab) aShutdownThatHangsOutlivesItsAgent(t *testing.T) {
+	c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
+		awaitEnd := c.blockShutdown(t, before.Primary)
+		command := make(chan struct{})
+		go func() {
+			defer close(command)
+			_, _ = c.SSH("witness", "sudo pgkeel switchover", "") // it may end as a failover
+		}()
+		c.awaitShutdown(t, before.Primary)
+		c.kill(t, before.Primary, "pgkeel")
+		awaitEnd()
+		<-command
+		rows.AwaitWrites(t)
+	})
+}
+
+// blockShutdown opens a session that waits for a program, and so heeds no fast shutdown. The agent has to end it.
+func (c lab) blockShutdown(t *testing.T, node string) (awaitEnd func()) {
+	t.Helper()
+	const words = "shutdown has stood still.*COPY"
+	logged := func() int { return len(regexp.MustCompile(words).FindAllString(c.agentLog(t, node), -1)) }
+	earlier, session := logged(), make(chan error, 1)
+	go func() {
+		_, err := c.SSH(node, "sudo -iu postgres psql -X -v ON_ERROR_STOP=1", `COPY (SELECT) TO PROGRAM 'trap "" INT TERM; sleep 600'`)
+		session <- err
+	}()
+	cluster.Eventually(t, "the program runs", func() error {
+		_, err := c.SSH(node, "pgrep --exact --full 'sleep 600'", "")
+		return err
+	})
+	return func() {
+		t.Helper()
+		cluster.Eventually(t, node+" has logged "+words, func() error { return moreThan(logged(), earlier) })
 		assert.Error(t, <-session)
+	}
+}
+
+func (c lab) awaitShutdown(t *testing.T, node string) {
+	t.Helper()
+	cluster.Eventually(t, node+" is shutting down", func() error {
+		_, err := c.SSH(node, "sudo grep -q ^stopping "+dataDirectory+"postmaster.pid", "")
+		return err
 	})
 }
 

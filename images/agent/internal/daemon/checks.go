@@ -11,6 +11,7 @@ import (
 	"pgkeel/agent/internal/host/pace"
 	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/host/systemd"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/ops/dump"
 	"pgkeel/agent/internal/ops/repair"
 	"pgkeel/agent/internal/service/postgres"
@@ -43,6 +44,19 @@ func (a *agent) watchPostmaster(ctx context.Context) {
 		if view.Server.Writable() && postgres.AwaitExit() == nil {
 			a.pace.Hurry()
 			time.Sleep(a.config.Timing().Poll) // the view, and the process's number, may outlast it by a moment
+		}
+	}
+}
+
+// watchShutdowns looks after those that this agent has not begun, such as one of the agent before it.
+func (a *agent) watchShutdowns(ctx context.Context) {
+	for view := range a.loop.Views(ctx) {
+		if view.Server.Phase != report.Starting || view.Stopping {
+			continue
+		}
+		// A server that has only just been started has no file yet.
+		if since, stopping := postgres.Stopping(); stopping && !since.IsZero() {
+			a.server.FinishShutdown(ctx)
 		}
 	}
 }

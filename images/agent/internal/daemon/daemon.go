@@ -96,6 +96,7 @@ func Run(ctx context.Context, c spec.Config) error {
 	go a.jobs.Run(running, a.cluster)
 	go a.sendNotifications(running)
 	go a.watchPostmaster(running)
+	go a.watchShutdowns(running)
 	go a.watchDetection(running)
 	go a.watchDisk(running)
 	go a.watchCertificates(running)

@@ -6,11 +6,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// AwaitExit returns when the process has ended, even if it is no child. It may also return early, with an error.
+// AwaitExit returns when the process has ended, even if it is no child.
 func AwaitExit(pid int) error {
 	const forever = -1
-	_, err := ended(pid, forever)
-	return err
+	for {
+		if _, err := ended(pid, forever); !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
 }
 
 // Ended counts a process that its parent has yet to reap.

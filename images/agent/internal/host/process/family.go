@@ -14,6 +14,8 @@ type Family struct {
 	children []int
 	// transferred has the bytes that each member had read and written at the last look.
 	transferred map[int]uint64
+	// sleeps has how often each had given up the processor by then.
+	sleeps map[int]uint64
 }
 
 // ChildrenOf takes the present children of that process.
@@ -25,16 +27,19 @@ func ChildrenOf(parent int) *Family {
 	return &f
 }
 
-// Works reports whether a member runs or waits for a disk, or has read, written, begun or ended since the last look.
+// Works reports whether a member waits for a disk, or has read, written, begun, ended or run without a rest since the
+// last look. To be runnable is not enough: on a busy machine, so is a process that only polls.
 func (f *Family) Works() bool {
-	busy, transferred := false, map[int]uint64{}
+	busy, transferred, sleeps := false, map[int]uint64{}, map[int]uint64{}
 	for _, member := range f.members() {
-		io, _ := member.IO() // it may have ended meanwhile
-		transferred[member.PID] = io.RChar + io.WChar
-		busy = busy || member.state == "R" || member.state == "D"
+		// It may have ended meanwhile.
+		io, _ := member.IO()
+		status, _ := member.NewStatus()
+		transferred[member.PID], sleeps[member.PID] = io.RChar+io.WChar, status.VoluntaryCtxtSwitches
+		busy = busy || member.state == "D" || member.state == "R" && sleeps[member.PID] == f.sleeps[member.PID]
 	}
 	moved := !maps.Equal(transferred, f.transferred)
-	f.transferred = transferred
+	f.transferred, f.sleeps = transferred, sleeps
 	return busy || moved
 }
 

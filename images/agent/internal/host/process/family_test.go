@@ -39,6 +39,26 @@ func TestAFamilyWorksWhileAGrandchildDoes(t *testing.T) {
 	}
 }
 
+// On a busy machine it spends most of its time in the queue for a processor.
+func TestAProcessThatPollsDoesNotWork(t *testing.T) {
+	start(t, `exec perl -e 'while (1) { select(undef, undef, undef, 0.001); $end = (times)[0] + 0.02; 1 while (times)[0] < $end }'`)
+	family := ChildrenOf(os.Getpid())
+	sleeps := func() uint64 {
+		status, err := family.members()[0].NewStatus()
+		require.NoError(t, err)
+		return status.VoluntaryCtxtSwitches
+	}
+	awaitRests := func() {
+		before := sleeps()
+		require.Eventually(t, func() bool { return sleeps() > before+3 && family.members()[0].state == "R" }, time.Minute, 10*time.Millisecond)
+	}
+	require.Eventually(t, func() bool { return family.members()[0].state == "S" && !family.Works() }, time.Minute, time.Millisecond)
+	for range 5 {
+		awaitRests()
+		assert.False(t, family.Works())
+	}
+}
+
 // A checkpointer or an archiver may be asleep at every look.
 func TestWritesBetweenTwoLooksAreWork(t *testing.T) {
 	echo := exec.CommandContext(t.Context(), "cat")

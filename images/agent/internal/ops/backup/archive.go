@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"syscall"
 	"time"
 
@@ -146,7 +145,7 @@ func awaitObstacle(ctx context.Context, c spec.Config) error {
 			}
 		}
 		// A shutdown waits for this command, and in a switchover so do the clients.
-		if since, stopping := isStopping(); stopping {
+		if since, stopping := postgres.Stopping(); stopping {
 			state, primary := asRecordedPrimary(c)
 			if !primary || state.Record.SwitchoverTo != "" || time.Since(since) > lastChance {
 				return ErrLeft
@@ -168,16 +167,6 @@ func keepArchiverAnswering(ctx context.Context) {
 func isStandby() bool {
 	_, err := os.Stat(paths.Data + "/standby.signal")
 	return err == nil
-}
-
-// isStopping reads the status in the postmaster's file, which is the last thing written to it.
-func isStopping() (since time.Time, stopping bool) {
-	text, _ := os.ReadFile(paths.Data + "/postmaster.pid")
-	info, err := os.Stat(paths.Data + "/postmaster.pid")
-	if err != nil {
-		return since, true
-	}
-	return info.ModTime(), strings.HasSuffix(strings.TrimSpace(string(text)), "stopping")
 }
 
 func pause(ctx context.Context, length time.Duration) (whole bool) {

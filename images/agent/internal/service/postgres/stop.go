@@ -16,32 +16,40 @@ import (
 
 // Stop shuts down cleanly, after the connected standbys have all the WAL. If that stands still, it ends as Halt does.
 func (s *Server) Stop(ctx context.Context) error {
-	ctx, stopped := context.WithCancel(ctx)
-	defer stopped()
 	asking, asked := context.WithTimeout(ctx, s.config.Timing().Request())
 	_ = s.local.Once(asking, EndConsumers) // a server that does not answer is stopped all the same
 	asked()
-	_ = signal(syscall.SIGINT) // systemd sends it too, but clients are held while it takes its time
-	go quitIfStuck(ctx, s.config.Timing().Stall())
+	// systemd is asked last: as long as it stops the server, it restarts no agent.
+	if signal(syscall.SIGINT) == nil {
+		_ = signal(syscall.SIGCONT) // it may have ended already
+		s.FinishShutdown(ctx)
+	}
 	return unit.Stop(ctx)
 }
 
-// quitIfStuck goes by work and not by time, since the checkpoint of a large server takes minutes.
-func quitIfStuck(ctx context.Context, limit time.Duration) {
+// FinishShutdown returns when the postmaster has ended, or has been told to quit since its shutdown stands still.
+// It goes by work and not by time, since the checkpoint of a large server takes minutes.
+func (s *Server) FinishShutdown(ctx context.Context) {
+	pid, err := postmaster()
+	if err != nil {
+		return
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- process.AwaitExit(pid) }()
+
 	var left *process.Family
+	limit := s.config.Timing().Stall()
 	looks := time.NewTicker(limit / 10)
 	defer looks.Stop()
 	for worked := time.Now(); time.Since(worked) < limit; {
 		select {
 		case <-ctx.Done():
 			return
+		case <-ended:
+			return
 		case <-looks.C:
 		}
 		if left == nil {
-			pid, err := postmaster()
-			if err != nil {
-				return
-			}
 			left = process.ChildrenOf(pid)
 		}
 		if left.Works() {
@@ -50,6 +58,16 @@ func quitIfStuck(ctx context.Context, limit time.Duration) {
 	}
 	log.Printf("PostgreSQL's shutdown has stood still for %s, and becomes an immediate one. Left were: %q", limit, left.Titles())
 	quit()
+}
+
+// Stopping reads the status in the postmaster's file, which is the last thing written to it. It is also true without the file.
+func Stopping() (since time.Time, stopping bool) {
+	text, _ := os.ReadFile(pidFile)
+	info, err := os.Stat(pidFile)
+	if err != nil {
+		return since, true
+	}
+	return info.ModTime(), strings.HasSuffix(strings.TrimSpace(string(text)), "stopping")
 }
 
 // Halt ends all sessions at once. A commit that waits for a standby gets an error.
