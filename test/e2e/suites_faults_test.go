@@ -89,6 +89,7 @@ func TestTheOperatorOnTwoReplicas(t *testing.T) {
 
 func (c lab) operatorCommands(t *testing.T) {
 	t.Run("ten switchovers give no error", c.tenSwitchoversGiveNoError)
+	t.Run("a switchover leaves little to pad", c.aSwitchoverLeavesLittleToPad)
 	t.Run("a pause holds failover", c.aPauseHoldsFailover)
 	t.Run("a forced promotion is the way out", c.aForcedPromotionIsTheWayOut)
 }

@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -67,6 +69,21 @@ func (c lab) aSwitchoverGivesNoError(t *testing.T) {
 		after := c.WaitHealthy(t)
 		assert.Equal(t, []any{target, before.Epoch + 1}, []any{after.Primary, after.Epoch})
 	})
+}
+
+func (c lab) aSwitchoverLeavesLittleToPad(t *testing.T) {
+	const segmentSize = 16 << 20
+	primary := c.WaitHealthy(t).Primary
+	c.SQL(t, primary, "SELECT pg_logical_emit_message(true, 'filler', ''), pg_switch_wal()")
+	from := c.SQL(t, primary, "SELECT pg_logical_emit_message(true, 'filler', '')")
+	timeline := c.SQL(t, primary, fmt.Sprintf("SELECT timeline_id FROM pg_split_walfile_name(pg_walfile_name('%s'))", from))
+	c.switchOver(t)
+
+	// pg_waldump ends with an error where the timeline does.
+	successor := c.WaitHealthy(t).Primary
+	padding := c.Run(t, successor, fmt.Sprintf(`sudo /usr/lib/pgkeel/postgresql/bin/pg_waldump --path %spg_wal --timeline %s --start %s --rmgr XLOG |
+		grep -oP -m1 'lsn: \K[^,]+(?=.*desc: SWITCH)'`, dataDirectory, timeline, from))
+	assert.Equal(t, "t", c.SQL(t, successor, fmt.Sprintf("SELECT file_offset > 0.9 * %d FROM pg_walfile_name_offset('%s')", segmentSize, strings.TrimSpace(padding))), padding)
 }
 
 func (c lab) tenSwitchoversGiveNoError(t *testing.T) {

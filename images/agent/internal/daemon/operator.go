@@ -25,15 +25,14 @@ func (a *agent) switchover(ctx context.Context, target string) error {
 	if _, err := plan(view); err != nil {
 		return err
 	}
-	// What is written now need not be written while clients wait for the shutdown.
-	if err := a.checkpointWhileServing(ctx, view.State.Record.Primary); err != nil {
+	if err := a.prepareWhileServing(ctx, view.State.Record.Primary); err != nil {
 		return err
 	}
 	return a.loop.Submit(ctx, plan)
 }
 
-// checkpointWhileServing has no time limit, since a checkpoint may take long. On a disk that hangs it never ends.
-func (a *agent) checkpointWhileServing(ctx context.Context, primary string) error {
+// prepareWhileServing has no time limit, since a checkpoint may take long. On a disk that hangs it never ends.
+func (a *agent) prepareWhileServing(ctx context.Context, primary string) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() {
@@ -43,7 +42,7 @@ func (a *agent) checkpointWhileServing(ctx context.Context, primary string) erro
 			}
 		}
 	}()
-	if err := postgres.Checkpoint(ctx, a.config, primary); err != nil {
+	if err := postgres.PrepareShutdown(ctx, a.config, primary); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	return nil
