@@ -153,14 +153,25 @@ func (c lab) theTargetOfASwitchoverLosesPower(t *testing.T) {
 
 func (c lab) aShutdownThatHangsIsEnded(t *testing.T) {
 	c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
-		awaitEnd := c.blockShutdown(t, before.Primary)
+		earlier, awaitEnd := c.stuckShutdowns(t, before.Primary), c.blockShutdown(t, before.Primary)
 		c.Run(t, "witness", "sudo pgkeel switchover")
 		rows.AwaitWrites(t)
+		c.awaitStuckShutdown(t, before.Primary, earlier)
 		awaitEnd()
 	})
 }
 
-func (c lab) aShutdownThatHangsOutlivesItsAgent(t *testing.T) {
+func (c lab) aShutdownByHandThatHangsIsEnded(t *testing.T) {
+	c.underWrites(t, func(before cluster.Status, _ *ledger.Ledger) {
+		standby := before.Sync[0]
+		earlier, awaitEnd := c.stuckShutdowns(t, standby), c.blockShutdown(t, standby)
+		c.Run(t, standby, "sudo -iu postgres /usr/lib/pgkeel/postgresql/bin/pg_ctl stop --no-wait --pgdata "+dataDirectory)
+		c.awaitStuckShutdown(t, standby, earlier)
+		awaitEnd()
+	})
+}
+
+func (c lab) theAgentDiesInAShutdownThatHangs(t *testing.T) {
 	c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
 		awaitEnd := c.blockShutdown(t, before.Primary)
 		command := make(chan struct{})
@@ -176,25 +187,36 @@ func (c lab) aShutdownThatHangsOutlivesItsAgent(t *testing.T) {
 	})
 }
 
-// blockShutdown opens a session that waits for a program, and so heeds no fast shutdown. The agent has to end it.
+// blockShutdown opens a session that waits for a program, and so heeds no fast shutdown.
 func (c lab) blockShutdown(t *testing.T, node string) (awaitEnd func()) {
 	t.Helper()
-	const words = "shutdown has stood still.*COPY"
-	logged := func() int { return len(regexp.MustCompile(words).FindAllString(c.agentLog(t, node), -1)) }
-	earlier, session := logged(), make(chan error, 1)
+	session := make(chan error, 1)
 	go func() {
 		_, err := c.SSH(node, "sudo -iu postgres psql -X -v ON_ERROR_STOP=1", `COPY (SELECT) TO PROGRAM 'trap "" INT TERM; sleep 600'`)
 		session <- err
 	}()
-	cluster.Eventually(t, "the program runs", func() error {
-		_, err := c.SSH(node, "pgrep --exact --full 'sleep 600'", "")
-		return err
-	})
+	const program = "pgrep --exact --full 'sleep 600'"
+	await := func(what, command string) {
+		cluster.Eventually(t, what, func() error {
+			_, err := c.SSH(node, command, "")
+			return err
+		})
+	}
+	await("the program runs", program)
 	return func() {
-		t.Helper()
-		cluster.Eventually(t, node+" has logged "+words, func() error { return moreThan(logged(), earlier) })
+		await("the program has ended", "! "+program)
 		assert.Error(t, <-session)
 	}
+}
+
+func (c lab) stuckShutdowns(t *testing.T, node string) int {
+	t.Helper()
+	return len(regexp.MustCompile("shutdown has stood still.*COPY").FindAllString(c.agentLog(t, node), -1))
+}
+
+func (c lab) awaitStuckShutdown(t *testing.T, node string, earlier int) {
+	t.Helper()
+	cluster.Eventually(t, node+" has logged what held its shutdown up", func() error { return moreThan(c.stuckShutdowns(t, node), earlier) })
 }
 
 func (c lab) awaitShutdown(t *testing.T, node string) {

@@ -52,7 +52,8 @@ func TestStallsOnThreeNodes(t *testing.T) {
 	t.Run("the postmaster is suspended", c.thePostmasterIsSuspended)
 	t.Run("the target of a switchover loses power", c.theTargetOfASwitchoverLosesPower)
 	t.Run("a shutdown that hangs is ended", c.aShutdownThatHangsIsEnded)
-	t.Run("a shutdown that hangs outlives its agent", c.aShutdownThatHangsOutlivesItsAgent)
+	t.Run("a shutdown by hand that hangs is ended", c.aShutdownByHandThatHangsIsEnded)
+	t.Run("the agent dies in a shutdown that hangs", c.theAgentDiesInAShutdownThatHangs)
 	t.Run("a node that only clients reach fails its health check", c.aNodeThatOnlyClientsReachFailsItsHealthCheck)
 }
 
