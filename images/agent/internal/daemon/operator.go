@@ -21,7 +21,7 @@ import (
 
 func (a *agent) switchover(ctx context.Context, target string) error {
 	plan := func(v decide.View) (decide.Step, error) { return decide.Switchover(v, target) }
-	view := a.loop.Latest().View
+	view := a.loop.Settled(ctx)
 	if _, err := plan(view); err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func (a *agent) serveOperator(ctx context.Context) error {
 	handle("POST /pause", pause(true))
 	handle("POST /resume", pause(false))
 	handle("POST /switchover/check", func(r *http.Request) error {
-		_, err := decide.Switchover(a.loop.Latest().View, r.FormValue("to"))
+		_, err := decide.Switchover(a.loop.Settled(r.Context()), r.FormValue("to"))
 		return err
 	})
 	handle("POST /switchover", func(r *http.Request) error { return a.switchover(r.Context(), r.FormValue("to")) })

@@ -9,12 +9,13 @@ import (
 	"pgkeel/agent/internal/model/record"
 )
 
-var errNoWitness = errors.New("the witness does not answer with the current record, so nothing can be recorded")
+// ErrNoWitness also comes in the moment between a change of the record and its adoption.
+var ErrNoWitness = errors.New("the witness does not answer with the current record, so nothing can be recorded")
 
 // Pause returns the step that holds automatic failover, or lets it go on.
 func Pause(v View, paused bool) (Step, error) {
 	if !v.upToDate() {
-		return Step{}, errNoWitness
+		return Step{}, ErrNoWitness
 	}
 	next := v.record().Next()
 	next.Paused = paused
@@ -30,7 +31,7 @@ func Switchover(v View, target string) (Step, error) {
 	primary, ok := v.primary()
 	switch {
 	case !v.upToDate():
-		return Step{}, errNoWitness
+		return Step{}, ErrNoWitness
 	case rec.SwitchoverTo != "":
 		return Step{}, fmt.Errorf("a %s is under way", rec.DescribeSwitchover())
 	case !ok || !primary.Server.Writable() || primary.Crashed:

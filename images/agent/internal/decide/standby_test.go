@@ -65,7 +65,7 @@ func TestABlankWitnessTakesNoOrder(t *testing.T) {
 	s := healthy("pg2")
 	s.row, s.reports["witness"].State = record.Record{}, report.State{}
 	_, err := Pause(s.view("witness"), true)
-	assert.ErrorIs(t, err, errNoWitness)
+	assert.ErrorIs(t, err, ErrNoWitness)
 }
 
 func TestAMemberThatLostItsDiskKeepsItsFence(t *testing.T) {

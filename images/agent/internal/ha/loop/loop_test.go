@@ -135,7 +135,15 @@ func TestSubmitReturnsOnceTheViewShowsTheResult(t *testing.T) {
 	})
 }
 
-func TestSubmitTriesAgainOnlyAfterAConflict(t *testing.T) {
+func TestAnOrderWaitsForARecordThatIsNotAdoptedYet(t *testing.T) {
+	simulate(t, "pg2", func(t *testing.T, n *node) {
+		n.with(func() { n.row, n.slow["commit"], n.slow["save"] = n.row.Next(), time.Millisecond, 100*time.Millisecond })
+		require.NoError(t, n.loop.Submit(t.Context(), pause))
+		assert.True(t, n.loop.Latest().View.Paused())
+	})
+}
+
+func TestSubmitTriesAgainAfterAConflict(t *testing.T) {
 	for cause, tries := range map[error]int{record.ErrConflict: 5, errBroken: 1} {
 		simulate(t, "pg2", func(t *testing.T, n *node) {
 			n.fail("commit", cause)

@@ -30,6 +30,18 @@ func (l *Loop) takeOrder(ctx context.Context, view decide.View) bool {
 	}
 }
 
+// Settled returns the latest view, after a short wait if a change of the record is still on its way to this node.
+func (l *Loop) Settled(ctx context.Context) decide.View {
+	ctx, cancel := context.WithTimeout(ctx, l.config.Timing().Request())
+	defer cancel()
+	for view := range l.Views(ctx) {
+		if !view.WitnessAnswers || view.WitnessRecord.Equal(view.State.Record) {
+			return view
+		}
+	}
+	return l.Latest().View
+}
+
 // Submit has the loop take the step that plan makes of its next view. It returns once the published view shows the result.
 func (l *Loop) Submit(ctx context.Context, plan func(decide.View) (decide.Step, error)) (err error) {
 	for range 5 {
@@ -47,9 +59,10 @@ func (l *Loop) Submit(ctx context.Context, plan func(decide.View) (decide.Step, 
 				break
 			}
 		}
-		if !errors.Is(err, record.ErrConflict) {
+		if !errors.Is(err, record.ErrConflict) && !errors.Is(err, decide.ErrNoWitness) {
 			break
 		}
+		l.Settled(ctx)
 	}
 	return err
 }
