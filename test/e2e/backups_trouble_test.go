@@ -112,7 +112,7 @@ func (c lab) noBackupBuildsOnADamagedOne(t *testing.T) {
 	c.WaitHealthy(t)
 	c.Run(t, "witness", "sudo find "+repository+" -path '*F/bundle/1' -delete")
 	assert.Contains(t, c.refused(t, "witness", "sudo pgkeel drill", ""), "missing or damaged")
-	c.WaitFor(t, "the drill's alert stands", func(s cluster.Status) bool { return alerts(s, "drill_failed") })
+	c.fromWitness().WaitFor(t, "the witness has heard of the drill", func(s cluster.Status) bool { return alerts(s, "drill_failed") })
 
 	assert.Contains(t, c.Run(t, "witness", "sudo pgkeel backup"), "The full backup")
 	c.WaitFor(t, "a drill has passed unasked", func(s cluster.Status) bool { return strings.Contains(s.Jobs["drill"].Summary, "passed pg_amcheck") })

@@ -22,6 +22,8 @@ func (c lab) createSlot(t *testing.T, name string) {
 	c.inApp(t, "CREATE TABLE IF NOT EXISTS changes (note text)")
 	dial(t, c.URIAs(t, "cdc", "app", "direct")).do("SELECT pg_create_logical_replication_slot('" + name + "', 'test_decoding')")
 	t.Cleanup(func() {
+		// One that goes before a new primary has listed it counts as lost.
+		c.awaitAnswer(t, c.Status(t).Primary, "\\connect repmgr\nSELECT count(*) FROM pgkeel.slots WHERE name = '"+name+"' AND timeline <> pgkeel.timeline() AND lost IS NULL", "0")
 		cluster.Eventually(t, "the slot is dropped", func() error {
 			_, err := c.SSH(c.Status(t).Primary, "sudo -iu postgres psql -v ON_ERROR_STOP=1", "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = '"+name+"'")
 			return err
