@@ -71,6 +71,15 @@ func (b blueprint) start(t *testing.T) subject {
 	return s
 }
 
+// beginSegment stands for the WAL that a real cluster writes between two faults. Each promotion leaves two copies of its segment
+// until the WAL has moved on, and pg_rewind copies them all: dozens would choke the one disk that these hosts share.
+func (s subject) beginSegment(t *testing.T, primary string) {
+	t.Helper()
+	if s.setup.IsPgkeel() {
+		s.machines.SQL(t, primary, "SELECT pg_switch_wal()")
+	}
+}
+
 // placeAddress leaves the node as the only candidate for a moment. The others do not take the address back.
 func (s subject) placeAddress(t *testing.T, node string) {
 	t.Helper()

@@ -47,6 +47,7 @@ type trial struct {
 func (s subject) try(t *testing.T, p plan) trial {
 	t.Helper()
 	before := s.WaitHealthy(t)
+	s.beginSegment(t, before.Primary)
 	victim, holder := p.cast(before)
 	s.placeAddress(t, holder)
 	p.afterPlacing.call(before)
