@@ -22,11 +22,11 @@ const (
 	rowsPerPage = 61
 )
 
-// dirty changes a row in each page. A scan of a large table would recycle a few buffers.
+// dirty changes the nth row of each page. A scan of a large table would recycle a few buffers.
 // A backup's is the only spread checkpoint that can be asked for, and it goes on when the caller gives up.
 const dirty = `\connect app
 SET enable_seqscan = off;
-UPDATE pgbench_accounts SET abalance = abalance + 1 WHERE aid = ANY (ARRAY(SELECT generate_series(1, %d * %d, %[2]d)));
+UPDATE pgbench_accounts SET abalance = abalance + 1 WHERE aid = ANY (ARRAY(SELECT generate_series(%d, %d * %d, %[3]d)));
 SET statement_timeout = '100ms';
 DO $$BEGIN PERFORM pg_backup_start('bench'); EXCEPTION WHEN query_canceled THEN END$$`
 
@@ -60,9 +60,12 @@ func measureData(t *testing.T, s subject, fresh *report.Samples) {
 		t.Run(string(size.name), func(t *testing.T) {
 			s.fill(t, size.factor)
 			load, crowd := s.startCrowd(t, 4, ledger.Deadline)
+			// A changed row leaves its full page, so each try takes the next one.
+			changed := 0
+			nextRow := func() int { changed++; return changed }
 			s.repeat(t, size.runs, func(t *testing.T, worst bool) {
 				sample := report.Rejoin{Size: size.name}
-				s.powerOffAndRejoin(t, plan{worst: worst, beforeFault: func(status cluster.Status) { s.enterCheckpoint(t, status, &sample) }}, crowd, &sample)
+				s.powerOffAndRejoin(t, plan{worst: worst, beforeFault: func(status cluster.Status) { s.enterCheckpoint(t, status, nextRow, &sample) }}, crowd, &sample)
 				fresh.Rejoins = append(fresh.Rejoins, sample)
 			})
 			load.RequireIntact(t)
@@ -80,11 +83,13 @@ func (s subject) startCrowd(t *testing.T, clients int, patience time.Duration) (
 }
 
 // enterCheckpoint tries again if one of the agents' own checkpoints has cleaned the buffers.
-func (s subject) enterCheckpoint(t *testing.T, status cluster.Status, sample *report.Rejoin) {
+func (s subject) enterCheckpoint(t *testing.T, status cluster.Status, nextRow func() int, sample *report.Rejoin) {
 	t.Helper()
 	const pageMB = 8192 / 1e6
 	cluster.Eventually(t, "the primary has dirty buffers and is in a checkpoint", func() error {
-		s.machines.SQL(t, status.Primary, fmt.Sprintf(dirty, dirtyPages, rowsPerPage))
+		row := nextRow()
+		require.LessOrEqual(t, row, rowsPerPage, "every row has left its page: use fewer runs")
+		s.machines.SQL(t, status.Primary, fmt.Sprintf(dirty, row, dirtyPages, rowsPerPage))
 		standby, primary := s.machines.SQL(t, status.Sync[0], buffers), s.machines.SQL(t, status.Primary, buffers)
 		sample.DirtyMB, sample.StandbyDirtyMB = rounded(figure(t, `dirty (\d+)`, primary)/1e6), rounded(figure(t, `dirty (\d+)`, standby)/1e6)
 		sample.Checkpointing = strings.HasSuffix(primary, "CheckpointWriteDelay")
