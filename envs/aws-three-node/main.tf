@@ -31,6 +31,7 @@ module "pgkeel" {
   credentials         = var.credentials
   backup              = var.backup
   restore_from        = var.restore_from
+  import_from         = var.import_from
   maintenance         = var.maintenance
   monitoring          = var.monitoring
   foreign_servers     = var.foreign_servers

@@ -19,6 +19,7 @@ module "pgkeel" {
   credentials         = var.credentials
   backup              = var.backup
   restore_from        = var.restore_from
+  import_from         = var.import_from
   maintenance         = var.maintenance
   monitoring          = var.monitoring
   foreign_servers     = var.foreign_servers

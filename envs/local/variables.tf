@@ -165,6 +165,23 @@ variable "restore_from" {
   sensitive = true
 }
 
+variable "import_from" {
+  description = "A PostgreSQL elsewhere, or an older pgkeel cluster, whose databases this cluster copies, and follows until pgkeel cutover. Each must be in databases too. A change is reloaded; a database that leaves the list is no longer followed, and the source is cleaned up."
+  type = object({
+    host                          = string
+    port                          = optional(number)
+    user                          = string
+    password                      = string
+    databases                     = list(string)
+    sslmode                       = optional(string)
+    ca_certificate                = optional(string)
+    wal_alert_mb                  = optional(number)
+    allow_all_tables_publications = optional(bool)
+  })
+  default   = null
+  sensitive = true
+}
+
 variable "maintenance" {
   description = "When checksums are verified and dumps are made, as cron in UTC or \"\" for never, and how many dumps stay. A change is reloaded."
   type = object({

@@ -27,6 +27,8 @@ locals {
     nonsensitive(can(regex("^http://([^/?#]*@)?[^/?#:]+([/?#]|$)", var.notifications.webhook.url))) ? "80" : "",
     nonsensitive(try(regex(":([0-9]+)$", var.backup.s3.endpoint)[0], "")),
     nonsensitive(try(regex(":([0-9]+)$", var.restore_from.s3.endpoint)[0], "")),
+    # After a cutover back to a pgkeel cluster, the poolers forward to its own.
+    nonsensitive(var.import_from == null) ? [] : [nonsensitive(var.import_from.port), local.ports.read_write, local.ports.read_only],
   ])))
 
   security_groups = { nodes = aws_security_group.nodes.id, balancer = aws_security_group.balancer.id }

@@ -42,6 +42,10 @@ resource "terraform_data" "checks" {
       error_message = nonsensitive(join("\n", local.foreign_problems))
     }
     precondition {
+      condition     = length(local.import_problems) == 0
+      error_message = nonsensitive(join("\n", local.import_problems))
+    }
+    precondition {
       condition     = length(local.cidr_problems) == 0
       error_message = nonsensitive(join("\n", local.cidr_problems))
     }

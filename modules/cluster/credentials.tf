@@ -48,13 +48,13 @@ locals {
   }
 
   # All that the caller has given in confidence, but the roles' passwords.
-  given_secrets = {
+  given_secrets = merge(local.import_secrets, {
     mail_password   = try(var.notifications.mail.password, null)
     webhook_url     = try(var.notifications.webhook.url, null)
     backup          = local.repository_secrets.backup
     restore_from    = local.repository_secrets.restore_from
     foreign_servers = var.foreign_servers
-  }
+  })
 
   secrets = {
     for name in keys(local.credentialed) : name => {

@@ -52,7 +52,10 @@ locals {
     ca_certificate = var.notifications.ca_certificate
   })))
 
-  spec = {
+  # Left out unless it is used, like the later fields below.
+  import = { for field, value in { import_from = local.import_from } : field => value if nonsensitive(var.import_from != null) }
+
+  spec = merge(local.import, {
     format         = 1
     name           = var.name
     topology       = var.topology
@@ -80,5 +83,5 @@ locals {
         { for field, value in { settings = local.settings[name] } : field => value if length(value) > 0 },
       )
     }
-  }
+  })
 }

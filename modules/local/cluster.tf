@@ -15,6 +15,7 @@ module "cluster" {
   credentials         = var.credentials
   backup              = var.backup
   restore_from        = var.restore_from
+  import_from         = var.import_from
   maintenance         = var.maintenance
   monitoring          = var.monitoring
   foreign_servers     = var.foreign_servers

@@ -27,6 +27,8 @@ var commands = []command{
 	{"pause", "", "hold automatic failover", pause},
 	{"resume", "", "allow automatic failover again", resume},
 	{"promote", "--force [--yes]", "make this node primary, even if commits are lost", promote},
+	{"cutover", "[--check] [--back] [--force]", "end an import, and take the writes; or give them back", cutover},
+	{"import", "--restart DATABASE", "drop this cluster's copy of an imported database, and copy it again", restartImport},
 	{"drain", "[--cancel]", "take this node out of service, so that its machine can go", drain},
 	{"backup", "[--full|--list|--wal]", "take a backup, list them, or archive the latest WAL", takeBackup},
 	{"drill", "", "restore the newest backup into scratch space, and check it", drill},

@@ -29,6 +29,7 @@ func (a *agent) watchClients(ctx context.Context) {
 	if !a.config.IsWitness() {
 		go a.watchServerUse(ctx)
 		go a.slots.Run(ctx, a.loop.Views(ctx), a.cluster)
+		go a.importer.Run(ctx, a.loop.Views(ctx))
 		a.problems.Raise("extensions", clients.ExtensionAlerts(a.config.Self, postgres.MissingExtensions(a.config))...)
 	}
 }

@@ -22,6 +22,7 @@ import (
 	"pgkeel/agent/internal/observe/metrics"
 	"pgkeel/agent/internal/observe/problems"
 	"pgkeel/agent/internal/ops/datadir"
+	"pgkeel/agent/internal/ops/importing"
 	"pgkeel/agent/internal/ops/install"
 	"pgkeel/agent/internal/ops/pools"
 	"pgkeel/agent/internal/ops/reconcile"
@@ -43,6 +44,7 @@ type agent struct {
 	tap      replay.Tap
 	pools    *pools.Sizer
 	slots    *slots.Keeper
+	importer *importing.Importer
 	// direct counts the sessions on this node's server that use no pooler.
 	direct atomic.Int64
 }
@@ -62,6 +64,7 @@ func Run(ctx context.Context, c spec.Config) error {
 	a := &agent{config: c, pace: pace.New(c.Timing().Poll), problems: problems.NewTracker(), server: postgres.New(c)}
 	a.data, a.jobs = datadir.New(c, a.server, func() decide.View { return a.loop.Latest().View }), schedule.NewRunner(c, a.problems)
 	a.pools, a.slots = pools.NewSizer(c), slots.NewKeeper(c, a.server, a.problems)
+	a.importer = importing.New(c, a.problems)
 	a.restoreAtStart(ctx, state)
 	peers, records := peer.NewPoller(c, a.pace), witness.NewClient(c, a.pace, a.problems)
 	a.loop = loop.New(c, state, loop.Parts{

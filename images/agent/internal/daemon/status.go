@@ -19,6 +19,7 @@ func (a *agent) ownStatus() (own report.NodeStatus, fresh bool) {
 	own.Faults, own.Pending, own.Warnings = a.problems.List()
 	own.Alerts, own.Pools = a.problems.Alerts(), a.pools.InUse()
 	own.Slots, own.Direct = a.slots.Slots(), int(a.direct.Load())
+	own.Imports = a.importer.Imports()
 	own.BackupStatus, own.Progress = a.jobs.BackupStatus(), a.data.Progress()
 	return own, time.Since(latest.At) < a.config.Timing().Grace()
 }

@@ -67,6 +67,13 @@ func (t Target) In(database string) Target {
 	return Target{config}
 }
 
+// With gives a setting at the login.
+func (t Target) With(setting, value string) Target {
+	config := t.config.Copy()
+	config.RuntimeParams[setting] = value
+	return Target{config}
+}
+
 // Under uses a socket in another directory.
 func (t Target) Under(dir string) Target {
 	config := t.config.Copy()
@@ -83,7 +90,7 @@ func (t Target) superuser() Target {
 
 // Once runs work on a new connection.
 func (t Target) Once(ctx context.Context, work func(context.Context, *pgx.Conn) error) error {
-	conn, err := t.connect(ctx)
+	conn, err := t.Connect(ctx)
 	if err != nil {
 		return err
 	}
@@ -93,9 +100,9 @@ func (t Target) Once(ctx context.Context, work func(context.Context, *pgx.Conn) 
 
 var errNoCancel = errors.New("pgkeel sends no cancel request")
 
-// connect allows one dial. pgx dials again only to cancel, and a server of an older image, as in
+// Connect allows one dial. pgx dials again only to cancel, and a server of an older image, as in
 // a roll, takes a cancelled commit for done without its standby.
-func (t Target) connect(ctx context.Context) (*pgx.Conn, error) {
+func (t Target) Connect(ctx context.Context) (*pgx.Conn, error) {
 	config := t.config.Copy()
 	var dialed atomic.Bool
 	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
@@ -127,7 +134,7 @@ func (s *Session) Do(ctx context.Context, work func(context.Context, *pgx.Conn) 
 	defer cancel()
 
 	if s.conn == nil {
-		if s.conn, err = s.target.connect(ctx); err != nil {
+		if s.conn, err = s.target.Connect(ctx); err != nil {
 			return err
 		}
 	}

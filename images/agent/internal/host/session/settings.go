@@ -46,3 +46,6 @@ func Options() string {
 	}
 	return "options='" + strings.Join(flags, " ") + "'"
 }
+
+// Literal quotes a text for SQL. It relies on standard_conforming_strings, which these sessions set.
+func Literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }

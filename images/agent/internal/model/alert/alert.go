@@ -33,6 +33,9 @@ const (
 	SlotLost             Name = "slot_lost"
 	ExtensionMissing     Name = "extension_missing"
 	DaemonDown           Name = "daemon_down"
+
+	ImportStalled  Name = "import_stalled"
+	ImportHoldsWAL Name = "import_holds_wal"
 )
 
 // Failed names the alert of a job whose last run has failed.
@@ -53,6 +56,8 @@ func Names() []Name {
 		ExtensionMissing,
 		DaemonDown,
 		CopyKept,
+		ImportStalled,
+		ImportHoldsWAL,
 	}
 	for _, name := range job.Names {
 		names = append(names, Failed(name))

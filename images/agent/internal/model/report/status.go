@@ -28,6 +28,8 @@ type NodeStatus struct {
 	// Direct counts the sessions on this node's server that use no pooler.
 	Direct int    `json:"direct,omitempty"`
 	Slots  []Slot `json:"slots,omitempty"`
+	// Imports are reported by the primary.
+	Imports []Import `json:"imports,omitempty"`
 }
 
 // NodeStatuses are those of the nodes that answer, by name.

@@ -39,6 +39,7 @@ type Secrets struct {
 		Backup         RepositoryKeys           `json:"backup"`
 		RestoreFrom    RepositoryKeys           `json:"restore_from"`
 		ForeignServers map[string]ForeignServer `json:"foreign_servers"`
+		ImportPassword string                   `json:"import_password,omitempty"`
 	} `json:"given"`
 	TLS struct {
 		CA          string `json:"ca"`

@@ -30,6 +30,7 @@ type Spec struct {
 	Notifications Notifications       `json:"notifications"`
 	Backup        Backup              `json:"backup"`
 	RestoreFrom   *RestoreFrom        `json:"restore_from"`
+	ImportFrom    *ImportFrom         `json:"import_from,omitempty"`
 	Maintenance   Maintenance         `json:"maintenance"`
 	Monitoring    Monitoring          `json:"monitoring"`
 }

@@ -44,6 +44,13 @@ func (s samples) of(ctx context.Context, c spec.Config, r status.Report) {
 		s.flag("slot_active", "Whether a user's replication slot has a consumer.", slot.Active, labels)
 		s.gauge("slot_retained_bytes", "WAL that the slot holds.", float64(slot.RetainedBytes), labels)
 	}
+	for _, progress := range r.Imports {
+		labels := prometheus.Labels{"database": progress.Database}
+		s.gauge("import_source_retained_bytes", "WAL that the source keeps for an import.", float64(progress.RetainedBytes), labels)
+		if progress.LagSeconds != nil {
+			s.gauge("import_lag_seconds", "How far the side that takes no writes is behind.", *progress.LagSeconds, labels)
+		}
+	}
 	s.backups(c, r)
 	s.own(ctx, c)
 }

@@ -33,6 +33,8 @@ type Status struct {
 	Jobs map[job.Name]job.Outcome `json:"jobs"`
 	// Slots are the replication slots that users have made.
 	Slots []report.Slot `json:"slots"`
+	// Imports are the databases of import_from.
+	Imports []report.Import `json:"imports"`
 }
 
 // Node is one row of the table. LagBytes is null where it is unknown or means nothing.
@@ -97,6 +99,7 @@ func Summarize(v decide.View, statuses report.NodeStatuses) Report {
 	r := Report{SwitchoverTo: rec.SwitchoverTo, Abandoned: rec.Abandoned, Progress: primary.Progress, ForceRisks: forceRisks(v), Obstacles: Obstacles(v, statuses), Status: Status{
 		Cluster: v.Spec.Name, Epoch: rec.Epoch, Primary: rec.Primary, Paused: v.Paused(),
 		Sync: append([]string{}, rec.Sync...), Problems: []string{}, Warnings: []string{}, Jobs: statuses.Jobs(), Slots: []report.Slot{},
+		Imports: append([]report.Import{}, primary.Imports...),
 	}}
 
 	for _, name := range v.Spec.Names() {

@@ -79,6 +79,11 @@ func (s Status) Table() string {
 			alerts = append(alerts, alert.Summary+" "+alert.Action)
 		}
 	}
+	var imports []string
+	for _, progress := range s.Imports {
+		imports = append(imports, progress.String())
+	}
+	section("Imports", imports)
 	section("Jobs", jobs)
 	section("Replication slots", slots)
 	section("Problems", problems)

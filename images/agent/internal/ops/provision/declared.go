@@ -11,6 +11,7 @@ import (
 
 	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/service/forwarding"
 	"pgkeel/agent/internal/service/postgres"
 )
 
@@ -24,11 +25,20 @@ func Apply(ctx context.Context, c spec.Config) error {
 				failures = append(failures, fmt.Errorf("database %q: %w", database, err))
 			}
 		}
-		if err := errors.Join(append(failures, withdrawElsewhere(ctx, conn, c), openDatabasesToAdmins(ctx, conn, c))...); err != nil {
+		if err := errors.Join(append(failures, withdrawElsewhere(ctx, conn, c), openDatabasesToAdmins(ctx, conn, c), offerForwarding(ctx, c))...); err != nil {
 			return err
 		}
 		_, err := conn.Exec(ctx, `UPDATE pgkeel.provisioned SET digest = $1`, c.Digest())
 		return err
+	})
+}
+
+func offerForwarding(ctx context.Context, c spec.Config) error {
+	if !forwarding.Wanted(c.Spec) {
+		return nil
+	}
+	return session.Local(c, forwarding.Database).Once(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		return execute(ctx, conn, forwarding.Schema(c, adminRole)...)
 	})
 }
 

@@ -3,7 +3,6 @@ package provision
 
 import (
 	"context"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -56,5 +55,4 @@ func Upgrade(ctx context.Context, conn *pgx.Conn) error {
 
 func name(identifier string) string { return pgx.Identifier{identifier}.Sanitize() }
 
-// literal relies on standard_conforming_strings, which the agent's sessions set.
-func literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+var literal = session.Literal

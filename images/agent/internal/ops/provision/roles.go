@@ -14,25 +14,26 @@ import (
 )
 
 func roles(ctx context.Context, conn *pgx.Conn, c spec.Config) error {
-	existing, err := names(ctx, conn, `SELECT rolname::text FROM pg_roles`)
-	if err != nil {
+	// The SCRAM secret of each role that exists.
+	var existing map[string]string
+	if err := conn.QueryRow(ctx, `SELECT jsonb_object_agg(rolname, coalesce(rolpassword, '')) FROM pg_authid`).Scan(&existing); err != nil {
 		return err
 	}
 	var grants []string
 	var failures []error
 	for _, role := range slices.Sorted(maps.Keys(c.Roles)) {
 		verb := "CREATE"
-		if slices.Contains(existing, role) {
+		if _, exists := existing[role]; exists {
 			verb = "ALTER"
 		}
-		if err := execute(ctx, conn, verb+" ROLE "+name(role)+" "+roleOptions(c, role)); err != nil {
+		if err := execute(ctx, conn, verb+" ROLE "+name(role)+" "+roleOptions(c, role, existing[role])); err != nil {
 			failures = append(failures, fmt.Errorf("role %q: %w", role, err))
 		}
 		for _, group := range c.Roles[role].MemberOf {
 			grants = append(grants, "GRANT "+name(group)+" TO "+name(role))
 		}
 	}
-	if c.HasAdmin() && !slices.Contains(existing, adminRole) {
+	if _, exists := existing[adminRole]; c.HasAdmin() && !exists {
 		grants = append(grants, "CREATE ROLE "+adminRole)
 	}
 	failures = append(failures, execute(ctx, conn, append(grants, adminGrants(c)...)...))
@@ -47,10 +48,13 @@ func roles(ctx context.Context, conn *pgx.Conn, c spec.Config) error {
 	return errors.Join(failures...)
 }
 
-func roleOptions(c spec.Config, role string) string {
+// roleOptions keeps a secret that fits the password. An import may have given it the salt of the source.
+func roleOptions(c spec.Config, role, secret string) string {
 	declared := c.Roles[role]
 	login, createDB := "NOLOGIN PASSWORD NULL", "NOCREATEDB"
-	if declared.Login {
+	if declared.Login && Verifies(secret, c.Secrets.Roles[role]) {
+		login = "LOGIN"
+	} else if declared.Login {
 		login = "LOGIN PASSWORD " + password(c, role, c.Secrets.Roles[role])
 	}
 	if declared.CreateDB || declared.Admin {

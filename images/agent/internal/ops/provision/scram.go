@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"strings"
 
 	"github.com/xdg-go/stringprep"
 
@@ -20,6 +21,14 @@ const iterations = 4096
 func password(c spec.Config, role, plain string) string {
 	salt := sha256.Sum256([]byte(c.Name + "\x00" + c.Endpoint.Host + "\x00" + role))
 	return literal(scramSecret(plain, salt[:16]))
+}
+
+// Verifies reports whether a SCRAM secret, with whatever salt, is that of the password.
+func Verifies(secret, plain string) bool {
+	_, rest, _ := strings.Cut(secret, ":")
+	encoded, _, _ := strings.Cut(rest, "$")
+	salt, err := base64.StdEncoding.DecodeString(encoded)
+	return err == nil && len(salt) > 0 && scramSecret(plain, salt) == secret
 }
 
 func scramSecret(plain string, salt []byte) string {
