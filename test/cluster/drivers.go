@@ -29,15 +29,12 @@ type Enclosure struct{ namespace string }
 // Enclose returns one that lasts until the test ends. The cluster's allowed_cidrs must have its whole network.
 func (c *Cluster) Enclose(t *testing.T) Enclosure {
 	t.Helper()
-	network := netip.MustParsePrefix(c.Var("network_cidr").(string))
-	address := network.Addr().As4()
-	address[3] = 250
 	namespace, bridge := "pgkeel-"+c.name+"-client", "pgkeel-"+c.name
 	asRoot(t, "ip", "netns", "add", namespace)
 	t.Cleanup(func() { asRoot(t, "ip", "netns", "delete", namespace) })
 	for _, command := range [][]string{
 		{namespace, "link", "add", "cluster", "up", "type", "veth", "peer", "name", "client", "netns", bridge},
-		{namespace, "address", "add", netip.PrefixFrom(netip.AddrFrom4(address), network.Bits()).String(), "dev", "cluster"},
+		{namespace, "address", "add", netip.PrefixFrom(c.inNetwork(250), c.network().Bits()).String(), "dev", "cluster"},
 		{namespace, "link", "set", "lo", "up"},
 		{bridge, "link", "set", "client", "master", "switch", "up"},
 	} {

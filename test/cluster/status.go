@@ -27,6 +27,16 @@ type Status struct {
 	Warnings []string
 	Alerts   []Alert
 	Jobs     map[string]Job
+	Imports  []Import
+}
+
+// Import is how far one database has come.
+type Import struct {
+	Database, State string
+	Tables          int
+	TablesCopied    int      `json:"tables_copied"`
+	LagSeconds      *float64 `json:"lag_seconds"`
+	RetainedBytes   int      `json:"source_retained_bytes"`
 }
 
 // Alert is one that stands.

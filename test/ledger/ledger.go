@@ -59,6 +59,7 @@ type Ledger struct {
 	lastAcknowledged time.Time
 	sessions         []*session
 	demands          *demands
+	takesTurns       bool
 }
 
 // Start makes a table of its own and returns once rows are being acknowledged.
@@ -143,10 +144,7 @@ func (l *Ledger) RequireIntact(t *testing.T) {
 func (l *Ledger) Audit(t *testing.T) Findings {
 	t.Helper()
 	report := l.Stop()
-	var receipts []receipt
-	for _, session := range l.sessions {
-		receipts = append(receipts, session.acknowledged()...)
-	}
+	receipts := l.receipts()
 	for _, receipt := range receipts {
 		report.Acknowledged = append(report.Acknowledged, receipt.number)
 	}
@@ -161,7 +159,10 @@ func (l *Ledger) Audit(t *testing.T) Findings {
 	stored, err := pgx.CollectRows(rows, pgx.RowTo[int64])
 	require.NoError(t, err)
 
-	findings := Findings{Rivals: rivals(receipts)}
+	var findings Findings
+	if !l.takesTurns {
+		findings.Rivals = rivals(receipts)
+	}
 	if d := l.demands; d != nil {
 		report.Acknowledged, report.Failed = slices.Concat(report.Acknowledged, d.told[acknowledged]), slices.Concat(report.Failed, d.told[failed])
 		findings.Torn, findings.Vanished = d.compare(stored)

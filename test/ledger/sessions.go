@@ -29,6 +29,13 @@ func (s *session) acknowledged() []receipt {
 	return s.receipts
 }
 
+func (l *Ledger) receipts() (all []receipt) {
+	for _, session := range l.sessions {
+		all = append(all, session.acknowledged()...)
+	}
+	return all
+}
+
 // receipt is one acknowledged write.
 type receipt struct {
 	node           string

@@ -1,0 +1,82 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"pgkeel/test/cluster"
+)
+
+func (m move) anOpenTransactionCallsItOff(t *testing.T) {
+	step(t, "before the tables have their guards, it is in the way of those")
+	writer := dial(t, m.old)
+	writer.do("BEGIN; INSERT INTO twins VALUES ('slow', 0)")
+	assert.Contains(t, m.refused(t, "witness", "sudo pgkeel cutover", ""), "a long transaction on the source")
+	writer.do("COMMIT")
+
+	step(t, "a subscription that is held up ends the next try before the pause, but leaves the guards")
+	primary := m.WaitHealthy(t).Primary
+	m.SQL(t, primary, "\\connect app\nALTER TABLE pgkeel_import.source_beacon ADD CONSTRAINT brake CHECK (false) NOT VALID")
+	m.Run(t, primary, "sudo timeout --signal INT 5 pgkeel cutover --force || true")
+	m.SQL(t, primary, "\\connect app\nALTER TABLE pgkeel_import.source_beacon DROP CONSTRAINT brake")
+	m.awaitCleanCheck(t, "")
+
+	step(t, "from then on it is in the way of the pause")
+	writer.do("BEGIN; INSERT INTO twins VALUES ('slow', 0)")
+	said := m.refused(t, "witness", "sudo pgkeel cutover", "")
+	assert.Contains(t, said, fmt.Sprint("still open after 5s: process ", writer.PID()))
+	assert.Contains(t, said, "called off, and the source takes the writes")
+	writer.do("COMMIT")
+	changeShop(t, m.old)
+	refusesWrites(t, m.next)
+}
+
+func (m move) anInterruptedCutoverGoesOn(t *testing.T) {
+	primary, writer := m.WaitHealthy(t).Primary, dial(t, m.old)
+	writer.do("BEGIN; INSERT INTO twins VALUES ('last', 0)")
+	m.Run(t, primary, "sudo systemd-run --collect /usr/local/bin/pgkeel cutover")
+	cluster.Eventually(t, "the cutover has shut the source", func() error {
+		if m.source.SQL(t, "app", "SELECT state FROM pgkeel_import.gate") != "shut" {
+			return errors.New("it has not")
+		}
+		return nil
+	})
+	powerOn := m.powerOff(t, primary)
+	writer.do("COMMIT")
+	m.awaitSuccessor(t, primary)
+	powerOn()
+
+	m.WaitFor(t, "the status tells", func(s cluster.Status) bool { return len(s.Imports) == 2 && s.Imports[1].State == "cutting over" })
+	refusesWrites(t, m.old)
+	refusesWrites(t, m.next)
+	m.WaitHealthy(t)
+	m.awaitCleanCheck(t, "")
+	assert.Contains(t, m.cutover(t, ""), "The writes now go to this cluster")
+	assert.Equal(t, "1", dial(t, m.next).do("SELECT count(*) FROM twins WHERE kind = 'last'"))
+	refusesWrites(t, m.old)
+	assert.Contains(t, m.cutover(t, ""), "The writes go to this cluster already")
+	assert.Contains(t, m.refused(t, "witness", "sudo pgkeel import --restart app", ""), "has been cut over")
+}
+
+func (m move) changesFlowBack(t *testing.T) {
+	changeShop(t, m.next)
+	dial(t, m.next).do("UPDATE bulk SET late = 2 WHERE id <= 20000; INSERT INTO masters VALUES ('Name'); UPDATE masters SET name = 'NAME'")
+	dial(t, m.URI(t, oddDatabase, "read_write")).do("TRUNCATE odd; INSERT INTO odd DEFAULT VALUES")
+
+	m.source.Crash(t)
+	changeShop(t, m.next)
+	primary := m.WaitHealthy(t).Primary
+	powerOn := m.powerOff(t, primary)
+	m.awaitSuccessor(t, primary)
+	m.source.Start(t)
+	powerOn()
+	m.WaitHealthy(t)
+	changeShop(t, m.next)
+
+	m.awaitImports(t, "cut over")
+	m.awaitCleanCheck(t, "--back")
+	assert.Equal(t, "2", dial(t, m.source.URI("app", "app", oddDatabase)).do("SELECT id FROM odd"))
+}
