@@ -104,7 +104,7 @@ func (c lab) prometheusScrapesAndFires(t *testing.T) {
 	c.awaitJob(t, "backup")
 	p, before := c.startPrometheus(t), c.WaitHealthy(t)
 	step(t, "every target is up, and each exporter reaches what it watches")
-	p.await(t, "sum(up) == 20 and sum(pg_up) == 3 and sum(pgbouncer_up) == 8 and min(pgbackrest_exporter_status) == 1")
+	p.await(t, "sum(up) == 20 and sum(pg_up) == 3 and sum(pgbouncer_up) == 12 and min(pgbackrest_exporter_status) == 1")
 
 	step(t, "every query of the dashboard has data, and so has every metric that a rule reads")
 	var dashboard struct {

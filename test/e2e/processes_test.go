@@ -34,7 +34,12 @@ func (c lab) bothProcessesTakeClients(t *testing.T) {
 // A cancel request is a connection of its own, which comes to the other process every other time.
 func (c lab) aCancelFindsItsProcess(t *testing.T) {
 	c.WaitHealthy(t)
-	sleeper, watcher := dial(t, c.throughWitness(t)), dial(t, c.throughWitness(t))
+	c.cancelsWork(t, c.throughWitness(t))
+}
+
+func (c lab) cancelsWork(t *testing.T, uri string) {
+	sleeper := dial(t, uri)
+	server := sleeper.do(whoServes)
 	for range enoughForBoth {
 		ended := make(chan error, 1)
 		go func() {
@@ -42,7 +47,7 @@ func (c lab) aCancelFindsItsProcess(t *testing.T) {
 			ended <- err
 		}()
 		cluster.Eventually(t, "the query runs", func() error {
-			if watcher.do("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'") == "0" {
+			if c.SQL(t, server, "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'") == "0" {
 				return errors.New("no session sleeps")
 			}
 			return nil

@@ -88,6 +88,21 @@ func (c lab) readsSpreadOverTheReplicas(t *testing.T) {
 	assert.Equal(t, status.Primary, node)
 }
 
+func (c lab) readOnlySpreadsOverTheStandbys(t *testing.T) {
+	status := c.WaitHealthy(t)
+	c.awaitReaders(t, "read_only", status.Sync...)
+	uri := c.URI(t, "app", "read_only")
+	counts, err := servers(t, uri, whoServes, 400)
+	require.NoError(t, err)
+	t.Logf("of 400 reads: %v", counts)
+	for _, standby := range status.Sync {
+		assert.InDelta(t, 200, counts[standby], 65, standby) // over six standard deviations
+	}
+
+	step(t, "a cancel request finds its query, whichever process it comes to")
+	c.cancelsWork(t, uri)
+}
+
 func (c lab) pgbenchRunsThroughBothPoolers(t *testing.T) {
 	for _, endpoint := range []string{"read_write", "balanced"} {
 		for _, options := range []string{"--initialize --quiet", "-c4 -t50 --protocol=simple", "-c4 -t50 --protocol=prepared"} {

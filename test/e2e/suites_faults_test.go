@@ -52,6 +52,7 @@ func TestHostFaultsOnThreeNodes(t *testing.T) {
 func TestHostFaultsOnTwoReplicas(t *testing.T) {
 	c := twoReplicasToBreak(t)
 	t.Run("reads spread over the replicas", c.readsSpreadOverTheReplicas)
+	t.Run("read_only spreads over the standbys", c.readOnlySpreadsOverTheStandbys)
 	t.Run("pgbench runs through both poolers", c.pgbenchRunsThroughBothPoolers)
 	t.Run("unfit replicas leave the rotation", c.unfitReplicasLeaveTheRotation)
 	c.hostFaults(t)

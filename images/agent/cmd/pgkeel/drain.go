@@ -61,7 +61,7 @@ func takesClients(ctx context.Context, config spec.Config) bool {
 	if config.Endpoint.Floating {
 		return keepalived.Holds(config)
 	}
-	return slices.ContainsFunc(append(slices.Clone(pgbouncer.Writers), pgbouncer.Reader), func(name string) bool {
+	return slices.ContainsFunc(slices.Concat(pgbouncer.Writers, pgbouncer.Readers), func(name string) bool {
 		up, err := pgbouncer.Daemon(name).Up(ctx)
 		return up || err != nil
 	})

@@ -15,6 +15,9 @@ import (
 // ProbePrimary takes the poolers' own path to the primary. Its agent may answer while a firewall
 // blocks PostgreSQL's port.
 func (r *Router) ProbePrimary(ctx context.Context) {
+	if r.config.IsReplica(r.config.Self) {
+		return
+	}
 	const rotationTime = 2 * time.Minute
 	began, sessions := time.Now(), map[string]*session.Session{}
 	for _, name := range r.config.DataNodes() {

@@ -18,7 +18,7 @@ import (
 	"pgkeel/agent/internal/service/pgpool"
 )
 
-// Router is one node's.
+// Router is one node's. That of a read replica does nothing, since it runs no poolers.
 type Router struct {
 	// readHealth is for the clients of read_only, and health for all others.
 	health, readHealth health
@@ -46,6 +46,9 @@ func New(c spec.Config, views *loop.Loop, tracker *problems.Tracker) *Router {
 
 // Route keeps the node's poolers on the routes, and its claim to the endpoint honest.
 func (r *Router) Route(ctx context.Context) {
+	if r.config.IsReplica(r.config.Self) {
+		return
+	}
 	const work = "route clients"
 	r.problems.Note(work, problems.ErrNotYet)
 	readWrite, readOnly := pgbouncer.ReadWrite(r.config), pgbouncer.ReadOnly(r.config)
@@ -89,12 +92,15 @@ func (r *Router) Route(ctx context.Context) {
 
 // Balance has a loop of its own, since pgpool is slow to obey and must not hold pgbouncer up.
 func (r *Router) Balance(ctx context.Context) {
+	if r.config.IsReplica(r.config.Self) {
+		return
+	}
 	const work = "balance reads"
 	r.problems.Note(work, problems.ErrNotYet)
 	r.followRoutes(ctx, work, func(routes decide.Routes) error {
 		ctx, cancel := context.WithTimeout(ctx, r.config.Timing().DeadConnection())
 		defer cancel()
-		return pgpool.Follow(ctx, r.config, routes.Primary, routes.Replicas)
+		return pgpool.Follow(ctx, r.config, routes)
 	})
 }
 

@@ -24,13 +24,16 @@ import (
 )
 
 // Exporters returns each job's instances of pgkeel-exporter@.socket. systemd starts each at its first scrape.
-func Exporters(node spec.Node) map[string][]string {
+func Exporters(c spec.Config) map[string][]string {
 	jobs := map[string][]string{}
-	for _, name := range []string{"node", "postgres", "pgbouncer_read_only", "pgbackrest"} {
+	for _, name := range []string{"node", "postgres", "pgbackrest"} {
 		jobs[name] = []string{name}
 	}
-	for _, name := range pgbouncer.WritersOn(node) {
+	for _, name := range pgbouncer.WritersOn(c.Node()) {
 		jobs["pgbouncer_read_write"] = append(jobs["pgbouncer_read_write"], "pgbouncer_"+name)
+	}
+	for _, name := range pgbouncer.ReadersOn(c.Spec) {
+		jobs["pgbouncer_read_only"] = append(jobs["pgbouncer_read_only"], "pgbouncer_"+name)
 	}
 	return jobs
 }

@@ -76,7 +76,7 @@ func routes(c spec.Config, source Source) http.Handler {
 		registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) { samples{out}.of(r.Context(), c, report) }))
 		promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true}).ServeHTTP(w, r)
 	})
-	for job, exporters := range Exporters(c.Node()) {
+	for job, exporters := range Exporters(c) {
 		mux.Handle("GET /metrics/"+job, serveJob(exporters))
 	}
 	return mux

@@ -27,22 +27,21 @@ type daemon struct {
 	restart func(context.Context) error
 }
 
-func daemons(node spec.Node) []daemon {
+func daemons(c spec.Config) []daemon {
 	const inClientsWay, beside = 2 * time.Second, 15 * time.Second
 	never := func() bool { return false }
 	own := func(unit systemd.Unit, patience time.Duration) daemon {
 		return daemon{unit, patience, unit.Started, unit.Restart}
 	}
 	all := []daemon{
-		own(pgbouncer.Daemon(pgbouncer.Reader), inClientsWay),
 		own(haproxy.Daemon, inClientsWay), own(keepalived.Daemon, inClientsWay), own(repmgr.Daemon, beside),
 		// The routing starts it, once it has written which backends to attach.
 		{pgpool.Daemon, inClientsWay, never, pgpool.Daemon.Stop},
 	}
-	for _, name := range pgbouncer.WritersOn(node) {
+	for _, name := range slices.Concat(pgbouncer.WritersOn(c.Node()), pgbouncer.ReadersOn(c.Spec)) {
 		all = append(all, own(pgbouncer.Daemon(name), inClientsWay))
 	}
-	for _, name := range slices.Concat(slices.Collect(maps.Values(metrics.Exporters(node)))...) {
+	for _, name := range slices.Concat(slices.Collect(maps.Values(metrics.Exporters(c)))...) {
 		// The socket starts the service at the next scrape, and cannot be started while that runs.
 		service, socket := systemd.Unit("pgkeel-exporter@"+name+".service"), systemd.Unit("pgkeel-exporter@"+name+".socket")
 		all = append(all,

@@ -54,7 +54,7 @@ type cured struct {
 
 // Run works until the context ends.
 func Run(ctx context.Context, c spec.Config, tracker *problems.Tracker) {
-	s, all := supervisor{node: c.Self, cured: map[string]cured{}}, daemons(c.Node())
+	s, all := supervisor{node: c.Self, cured: map[string]cured{}}, daemons(c)
 	for range pace.Every(ctx, c.Timing().Check(every)) {
 		step, cancel := context.WithTimeout(ctx, time.Minute)
 		faults, err := look(step, all)

@@ -20,7 +20,7 @@ func (p *Pooler) files(backend string) conf.Files {
 	c, timing := p.config, p.config.Timing()
 	stem := paths.Run + "/pgbouncer-" + p.name
 	server := fmt.Sprintf("host=%s port=%d", c.Nodes[backend].Address, c.Ports.PostgreSQL)
-	clients := server + " " + connectQuery(p.name == Reader)
+	clients := server + " " + connectQuery(p.reads())
 
 	ini := conf.Header + fmt.Sprintf(`[databases]
 %s = %s dbname=%s pool_size=2

@@ -14,7 +14,7 @@ import (
 // Writers names the processes that read_write may have. The units of the image know these names.
 var Writers = []string{"read_write", "read_write_2", "read_write_3", "read_write_4"}
 
-// Reader names the process of read_only.
+// Reader names the first process of read_only.
 const Reader = "read_only"
 
 // coresPerProcess leaves most cores to PostgreSQL. A process can use only one.
@@ -36,9 +36,6 @@ func ReadWrite(c spec.Config) (endpoint Endpoint) {
 	return endpoint
 }
 
-// ReadOnly returns the pooler before a standby.
-func ReadOnly(c spec.Config) Endpoint { return Endpoint{newPooler(c, Reader, c.Ports.ReadOnly)} }
-
 // All returns a node's poolers.
 func All(c spec.Config) []*Pooler { return append(ReadWrite(c), ReadOnly(c)...) }
 
@@ -47,11 +44,23 @@ func All(c spec.Config) []*Pooler { return append(ReadWrite(c), ReadOnly(c)...) 
 func (e Endpoint) Follow(ctx context.Context, route Route) (quiet bool, err error) {
 	var following sync.WaitGroup
 	each, errs := make([]bool, len(e)), make([]error, len(e))
-	for i, pooler := range e {
-		following.Go(func() { each[i], errs[i] = pooler.follow(ctx, route) })
+	for i, backend := range deal(e.backends(ctx, route), route.Backends) {
+		following.Go(func() { each[i], errs[i] = e[i].follow(ctx, backend, route) })
 	}
 	following.Wait()
 	return !slices.Contains(each, false), errors.Join(errs...)
+}
+
+// backends returns where the poolers point. Those that an earlier agent has led are asked, if there is a choice.
+func (e Endpoint) backends(ctx context.Context, route Route) (backends []string) {
+	for _, pooler := range e {
+		if pooler.backend == "" && len(route.Backends) > 1 {
+			now, _ := pooler.look(ctx) // one that does not run points nowhere
+			pooler.backend = now.backend
+		}
+		backends = append(backends, pooler.backend)
+	}
+	return backends
 }
 
 // StopSurplus ends the processes of a node that has had more cores. Nobody would lead them to the next primary.
@@ -70,7 +79,7 @@ func StopSurplus(ctx context.Context, node spec.Node) error {
 
 // socketDirectory keeps apart the consoles of the processes that share a port.
 func socketDirectory(name string) string {
-	if slices.Index(Writers, name) > 0 {
+	if name != Writers[0] && name != Reader {
 		return paths.Sockets + "/" + name
 	}
 	return paths.Sockets
@@ -78,11 +87,12 @@ func socketDirectory(name string) string {
 
 // sharing has the settings with which a cancel request finds its session, whichever process it comes to.
 func (p *Pooler) sharing() string {
-	if p.name == Reader {
-		return ""
+	peers := WritersOn(p.config.Node())
+	if p.reads() {
+		peers = Readers // a read replica that is added brings one more
 	}
-	text := fmt.Sprintf("so_reuseport = 1\npeer_id = %d\n\n[peers]\n", slices.Index(Writers, p.name)+1)
-	for i, name := range WritersOn(p.config.Node()) {
+	text := fmt.Sprintf("so_reuseport = 1\npeer_id = %d\n\n[peers]\n", slices.Index(peers, p.name)+1)
+	for i, name := range peers {
 		text += fmt.Sprintf("%d = host=%s port=%d\n", i+1, socketDirectory(name), p.port)
 	}
 	return text

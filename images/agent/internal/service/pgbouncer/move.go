@@ -42,6 +42,10 @@ func (p *Pooler) settle(ctx context.Context, backend string, gentle []string) er
 			return err
 		}
 		stuck = servers.stuck(p.config, append(slices.Clone(gentle), backend))
+		if p.reads() {
+			// A read replica that has left the spec may still be finishing its transactions.
+			stuck = slices.DeleteFunc(stuck, func(server row) bool { return !isNode(p.config, server) })
+		}
 		// A stuck server counts as one, and so covers the time until that login.
 		if !slices.ContainsFunc(stuck, servers.awaitsFirstLogin) || time.Since(began) > loginTime {
 			break
@@ -115,6 +119,10 @@ func (l serverList) awaitsFirstLogin(of row) (loggingIn bool) {
 		}
 	}
 	return loggingIn
+}
+
+func isNode(c spec.Config, server row) bool {
+	return slices.ContainsFunc(c.Names(), func(name string) bool { return c.Nodes[name].Address == server["addr"] })
 }
 
 func samePool(a, b row) bool { return a["database"] == b["database"] && a["user"] == b["user"] }

@@ -24,6 +24,8 @@ type Pooler struct {
 
 	console session.Target
 	admin   *session.Session
+	// backend is the node that it was last led to.
+	backend string
 	// loaded is set once the running process has read this agent's configuration.
 	loaded bool
 	// moved is set from a change of backend until the pools have settled, and warmingSince from then on for a moment.
@@ -45,7 +47,7 @@ func newPooler(c spec.Config, name string, port int) *Pooler {
 
 // Route is what a pooler should be doing.
 type Route struct {
-	// Backends are the nodes that would do. The pooler stays with its own while that is among them.
+	// Backends are the nodes that would do. The poolers are spread over them.
 	Backends []string
 	// Gentle are the nodes on which open transactions may finish when the pooler leaves them.
 	Gentle []string
@@ -55,14 +57,15 @@ type Route struct {
 	Closed bool
 }
 
-func (p *Pooler) follow(ctx context.Context, route Route) (quiet bool, err error) {
+func (p *Pooler) follow(ctx context.Context, backend string, route Route) (quiet bool, err error) {
+	p.backend = backend
 	if route.Closed {
 		err := p.close(ctx)
 		return route.Hold && err == nil, err
 	}
 	now, err := p.look(ctx)
 	if err != nil {
-		if _, err := p.files(route.Backends[0]).Write(); err != nil {
+		if _, err := p.files(backend).Write(); err != nil {
 			return false, err
 		}
 		if err := os.MkdirAll(socketDirectory(p.name), 0o755); err != nil {
@@ -77,9 +80,8 @@ func (p *Pooler) follow(ctx context.Context, route Route) (quiet bool, err error
 		}
 	}
 
-	backend := now.backend
-	if !slices.Contains(route.Backends, backend) {
-		backend = route.Backends[0]
+	if p.reads() && backend != now.backend && (now.backend == "" || slices.Contains(route.Gentle, now.backend)) {
+		p.awaitLogins(ctx)
 	}
 	if route.Hold && !now.paused {
 		if now.quiet, err = p.pause(ctx); err != nil {

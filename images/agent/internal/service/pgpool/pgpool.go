@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/host/conf"
 	"pgkeel/agent/internal/host/program"
 	"pgkeel/agent/internal/host/systemd"
@@ -24,11 +25,12 @@ const (
 	startedFile = stem + ".started"
 )
 
-// Follow takes pgpool from whatever state it is in to that primary and those replicas.
-func Follow(ctx context.Context, c spec.Config, primary string, replicas []string) error {
+// Follow takes pgpool from whatever state it is in to the routes.
+func Follow(ctx context.Context, c spec.Config, routes decide.Routes) error {
 	if !c.Balanced() {
 		return stop(ctx)
 	}
+	primary, replicas := routes.Primary, routes.Replicas
 	changed, err := files(c, primary, replicas).Write()
 	if err != nil {
 		return err

@@ -1,0 +1,24 @@
+package pgbouncer
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestProcessesAreDealtEvenlyAndMoveOnlyIfTheyMust(t *testing.T) {
+	for _, c := range []struct{ current, backends, want string }{
+		{"- - -", "a b c", "a b c"},
+		{"c a b", "a b c", "c a b"},
+		{"a b c", "a c", "a a c"},
+		{"a a c", "a b c", "a b c"},
+		{"a b -", "a b c", "a b c"},
+		{"p p p", "b", "b b b"},
+		{"a a a a", "a b", "a a b b"},
+		{"a a b b", "a b c", "a a b c"},
+		{"b", "a b", "b"},
+	} {
+		assert.Equal(t, strings.Fields(c.want), deal(strings.Fields(c.current), strings.Fields(c.backends)), "%+v", c)
+	}
+}
