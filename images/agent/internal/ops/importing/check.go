@@ -6,6 +6,8 @@ import (
 	"maps"
 	"strings"
 	"time"
+
+	"pgkeel/agent/internal/service/pgbouncer"
 )
 
 // Hindrance is something that a cutover would get wrong.
@@ -56,7 +58,9 @@ func (l *link) hindrances(ctx context.Context, back, forwards bool) (all []Hindr
 			}
 			losses.name("The schemas differ. Make each change on both sides%s: %s.", remedy)(l.schemaDifferences(ctx))
 		}
-		if forwards {
+		if forwards && !pgbouncer.CanForward(l.database) {
+			losses.add("pgbouncer can forward only a database whose name has ASCII letters, digits, dots, hyphens and underscores.")
+		} else if forwards {
 			_, others, err := l.verifiers(ctx)
 			losses.name("The poolers can forward only a role that has one password on both clusters. These differ: %s.")(others, err)
 		}
@@ -145,7 +149,6 @@ func plainCollation(text string) string {
 }
 
 func (l *link) checkWayBack(ctx context.Context, f *findings) {
-	const insufficientPrivilege = "42501"
 	err := l.source.run(ctx, `SELECT set_config('session_replication_role', 'replica', true) WHERE current_setting('session_replication_role') <> 'replica'`)
 	if hasCode(err, insufficientPrivilege) {
 		f.add("There would be no way back, since %[1]s may not set session_replication_role on the source. "+

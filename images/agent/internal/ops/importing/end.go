@@ -20,8 +20,6 @@ import (
 // giveUpAfter is for a source that has been destroyed, which looks like one that is down.
 const giveUpAfter = 24 * time.Hour
 
-const undefinedDatabase = "3D000"
-
 func ending(database string) string { return fmt.Sprintf("remove the import of %q", database) }
 
 // end cleans up after an import that is no longer declared. An apply waits for its first few tries.
@@ -89,6 +87,9 @@ func (l *link) endThere(ctx context.Context, copySlots string) (err error) {
 	if l.source.Conn, err = l.login.connect(ctx, l.database, nil); hasCode(err, undefinedDatabase) {
 		return nil
 	} else if err != nil {
+		return err
+	}
+	if err := l.evictFormerPrimaries(ctx); err != nil {
 		return err
 	}
 	return l.source.leave(ctx, copySlots)

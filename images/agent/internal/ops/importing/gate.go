@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"pgkeel/agent/internal/host/session"
 )
@@ -120,13 +119,6 @@ func (s side) alterEach(ctx context.Context, query string) error {
 		}
 	}
 	return err
-}
-
-const lockNotAvailable = "55P03"
-
-func hasCode(err error, code string) bool {
-	answer, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && answer.Code == code
 }
 
 // claim keeps every earlier cutover from moving this gate, such as one that still runs on a deposed primary.

@@ -62,6 +62,9 @@ func (j *job) fail(name string, err error) {
 }
 
 func (j *job) steer(ctx context.Context, l *link, working func()) error {
+	if err := l.evictFormerPrimaries(ctx); err != nil {
+		return err
+	}
 	var restUntil time.Time
 	for now := range pace.Every(ctx, every/2) {
 		for more := now.After(restUntil); more; {

@@ -33,8 +33,7 @@ func (l *link) preflight(ctx context.Context, newDatabases int) error {
 		return fmt.Errorf("the source has PostgreSQL %d and this cluster %d: an import is no way to downgrade. Use an image with %d or later", theirs, ours, theirs)
 	}
 	var f findings
-	f.name("the source is %s: give the primary itself, which on pgkeel is the endpoint direct.")(texts(ctx, l.source,
-		`SELECT 'a standby' WHERE pg_is_in_recovery() UNION ALL SELECT 'a pooler' WHERE current_setting('pgkeel.pooled', true) = 'on'`))
+	f.name("the source is %s: " + givePrimary + ".")(texts(ctx, l.source, `SELECT 'a standby' WHERE pg_is_in_recovery()`))
 	for _, s := range []side{l.source, l.target} {
 		if _, err := s.gate(ctx); err != nil {
 			return err
