@@ -96,6 +96,7 @@ func Run(ctx context.Context, c spec.Config) error {
 	// These sleep or may hang with the disk, and must not keep the agent from ending.
 	go router.ProbePrimary(running)
 	go router.FollowMigrations(running)
+	go router.Forward(running)
 	go a.jobs.Run(running, a.cluster)
 	go a.sendNotifications(running)
 	go a.watchPostmaster(running)

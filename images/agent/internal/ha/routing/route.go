@@ -26,6 +26,7 @@ type Router struct {
 	config   spec.Config
 	loop     *loop.Loop
 	problems *problems.Tracker
+	poolers  *poolers
 	// healthyUntil is how long the last agent's claim to the endpoint stands in for this one's.
 	healthyUntil time.Time
 	// reached is when the primary's PostgreSQL last answered this node.
@@ -35,7 +36,7 @@ type Router struct {
 
 // New returns a router that does nothing until its loops run.
 func New(c spec.Config, views *loop.Loop, tracker *problems.Tracker) *Router {
-	r := &Router{config: c, loop: views, problems: tracker, migrated: make(chan struct{}, 1)}
+	r := &Router{config: c, loop: views, problems: tracker, poolers: newPoolers(c), migrated: make(chan struct{}, 1)}
 	// A restart of the agent is no reason to move the address, however long a busy node takes to reload its poolers.
 	if keepalived.WasHealthy() {
 		r.healthyUntil = time.Now().Add(2 * c.Timing().DeadConnection())
@@ -51,7 +52,6 @@ func (r *Router) Route(ctx context.Context) {
 	}
 	const work = "route clients"
 	r.problems.Note(work, problems.ErrNotYet)
-	readWrite, readOnly := pgbouncer.ReadWrite(r.config), pgbouncer.ReadOnly(r.config)
 
 	r.problems.Note("stop the poolers that this node has no cores for", pgbouncer.StopSurplus(ctx, r.config.Node()))
 
@@ -59,12 +59,11 @@ func (r *Router) Route(ctx context.Context) {
 	floating := !r.config.Endpoint.Floating
 	r.followRoutes(ctx, work, func(routes decide.Routes) error {
 		var following sync.WaitGroup
-		var directErr, readErr error
+		var directErr error
 		following.Go(func() { directErr = haproxy.Follow(ctx, r.config, routes.Primary, routes.Hold) })
-		following.Go(func() { _, readErr = readOnly.Follow(ctx, readRoute(routes)) })
-		idle, err := readWrite.Follow(ctx, pgbouncer.Route{Backends: []string{routes.Primary}, Hold: routes.Hold, Closed: routes.Closed})
+		idle, err, readErr := r.poolers.follow(ctx, func() { r.poolers.routes = routes })
 		following.Wait()
-		r.loop.SetPoolerIdle(idle)
+		r.loop.SetPoolerIdle(idle && routes.Hold)
 		if err = errors.Join(err, directErr, readErr); err == nil && (routes.Hold || r.reachesPrimary()) {
 			worked = time.Now()
 		}

@@ -30,6 +30,8 @@ const (
 	Captures = DataDisk + "/captures"
 	// Jobs has a file for the last run of each job.
 	Jobs = DataDisk + "/jobs"
+	// Forwarding says which databases the poolers pass on to another cluster.
+	Forwarding = DataDisk + "/forwarding.json"
 	// ImportSource keeps the login of import_from until the source has been cleaned up, which is after that input has gone.
 	ImportSource = DataDisk + "/import-source.json"
 )

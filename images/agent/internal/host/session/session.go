@@ -3,6 +3,8 @@ package session
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"maps"
@@ -64,6 +66,14 @@ func Node(c spec.Config, name string) Target {
 func (t Target) In(database string) Target {
 	config := t.config.Copy()
 	config.Database = database
+	return Target{config}
+}
+
+// Trusting is for a server of another cluster, which has no use for this node's certificate.
+func (t Target) Trusting(ca string) Target {
+	config := t.config.Copy()
+	config.TLSConfig = &tls.Config{ServerName: config.Host, RootCAs: x509.NewCertPool()}
+	config.TLSConfig.RootCAs.AppendCertsFromPEM([]byte(ca))
 	return Target{config}
 }
 

@@ -25,7 +25,7 @@ func (p *Pooler) files(backend string) conf.Files {
 	ini := conf.Header + fmt.Sprintf(`[databases]
 %s = %s dbname=%s pool_size=2
 * = %s
-
+%s
 [pgbouncer]
 listen_addr = 0.0.0.0
 listen_port = %d
@@ -69,14 +69,15 @@ log_connections = 0
 log_disconnections = 0
 log_stats = 0
 `,
-		loginDatabase, server, session.Database, clients,
+		loginDatabase, server, session.Database, clients, p.forwardedEntries(clients),
 		p.port, socketDirectory(p.name), spec.MonitorRole, c.PoolSize(0, 0), serverLifetime, idleTimeout, c.Pooling.MaxClients, trackedParameters(),
 		stem+".hba", stem+".users", spec.PoolerRole, loginDatabase,
-		paths.Certificate, paths.Key, paths.CA, paths.CA,
+		paths.Certificate, paths.Key, paths.CA, stem+".ca",
 		timing.DeadConnection().Seconds())
 
 	return conf.Files{
 		stem + ".ini":   ini + p.sharing(),
+		stem + ".ca":    c.Secrets.TLS.CA + "\n" + p.orders.CAs,
 		stem + ".hba":   hba(c),
 		stem + ".users": quote(spec.PoolerRole) + " " + quote(c.Secrets.Internal.Pooler) + "\n" + quote(spec.MonitorRole) + ` ""` + "\n",
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -103,7 +104,8 @@ type serverList []row
 // stuck returns those that work for a client on none of these nodes.
 func (l serverList) stuck(c spec.Config, nodes []string) serverList {
 	return slices.DeleteFunc(slices.Clone(l), func(server row) bool {
-		return server["state"] != "active" || slices.ContainsFunc(nodes, func(name string) bool { return c.Nodes[name].Address == server["addr"] })
+		forwarded := server["port"] != strconv.Itoa(c.Ports.PostgreSQL)
+		return server["state"] != "active" || forwarded || slices.ContainsFunc(nodes, func(name string) bool { return c.Nodes[name].Address == server["addr"] })
 	})
 }
 

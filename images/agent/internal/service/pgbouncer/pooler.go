@@ -14,6 +14,7 @@ import (
 	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/host/systemd"
 	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/service/forwarding"
 )
 
 // Pooler is one pgbouncer process.
@@ -26,6 +27,7 @@ type Pooler struct {
 	admin   *session.Session
 	// backend is the node that it was last led to.
 	backend string
+	orders  forwarding.Orders
 	// loaded is set once the running process has read this agent's configuration.
 	loaded bool
 	// moved is set from a change of backend until the pools have settled, and warmingSince from then on for a moment.
@@ -55,10 +57,13 @@ type Route struct {
 	Hold bool
 	// Closed stops the pooler, so that clients which know other nodes go there at once.
 	Closed bool
+	// Orders name the databases whose clients go to another cluster.
+	Orders forwarding.Orders
 }
 
 func (p *Pooler) follow(ctx context.Context, backend string, route Route) (quiet bool, err error) {
-	p.backend = backend
+	forwardsAnew := !route.Orders.SameRoutes(p.orders)
+	p.backend, p.orders, p.loaded = backend, route.Orders, p.loaded && !forwardsAnew
 	if route.Closed {
 		err := p.close(ctx)
 		return route.Hold && err == nil, err
@@ -80,7 +85,7 @@ func (p *Pooler) follow(ctx context.Context, backend string, route Route) (quiet
 		}
 	}
 
-	if p.reads() && backend != now.backend && (now.backend == "" || slices.Contains(route.Gentle, now.backend)) {
+	if forwardsAnew || p.reads() && backend != now.backend && (now.backend == "" || slices.Contains(route.Gentle, now.backend)) {
 		p.awaitLogins(ctx)
 	}
 	if route.Hold && !now.paused {
