@@ -88,6 +88,21 @@ groups:
           summary: "{{ $labels.cluster }} has a node whose image lacks an extension."
           runbook: docs/runbook.md#an-extension-is-missing
 
+      - alert: PgkeelImportStalled
+        expr: max by (cluster) (pgkeel_alert{name="import_stalled"}) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.cluster }} has an import that does not keep up."
+          runbook: docs/runbook.md#an-import-stalls-or-holds-wal
+
+      - alert: PgkeelImportHoldsWAL
+        expr: max by (cluster) (pgkeel_alert{name="import_holds_wal"}) == 1
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.cluster }} makes the source of its import keep WAL."
+          runbook: docs/runbook.md#an-import-stalls-or-holds-wal
+
       - alert: PgkeelLag
         expr: max by (cluster, member) (pgkeel_member_lag_bytes) > 256 * 2 ^ 20
         for: 5m

@@ -136,6 +136,25 @@ tests:
           - exp_labels: { cluster: a, severity: warning }
             exp_annotations: { summary: "a has a node whose image lacks an extension.", runbook: "docs/runbook.md#an-extension-is-missing" }
 
+  - name: "ImportStalled: only if it lasts; ImportHoldsWAL: at once"
+    interval: 1m
+    input_series:
+      - { series: 'pgkeel_alert{cluster="a", node="pg1", name="import_stalled"}', values: 0x4 1x9 }
+      - { series: 'pgkeel_alert{cluster="a", node="pg1", name="import_holds_wal"}', values: 0x4 1x9 }
+    alert_rule_test:
+      - { alertname: PgkeelImportStalled, eval_time: 9m }
+      - alertname: PgkeelImportStalled
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { cluster: a, severity: warning }
+            exp_annotations: { summary: "a has an import that does not keep up.", runbook: "docs/runbook.md#an-import-stalls-or-holds-wal" }
+      - { alertname: PgkeelImportHoldsWAL, eval_time: 4m }
+      - alertname: PgkeelImportHoldsWAL
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { cluster: a, severity: warning }
+            exp_annotations: { summary: "a makes the source of its import keep WAL.", runbook: "docs/runbook.md#an-import-stalls-or-holds-wal" }
+
   - name: "Lag: only lag that lasts"
     interval: 1m
     input_series:
