@@ -70,6 +70,8 @@ func parts() (all []part) {
 	alone("rest/instant", blueprint{setup: report.Instant}, measureRest)
 	alone("rest/default", standard, measureRest)
 	alone("dumps", standard, measureDumps)
+	alone("cutover", standard, measureCutovers)
+	alone("import", blueprint{setup: report.Default, roomy: true}, measureCopies)
 	alone("checksums", standard, measureChecksums)
 	for _, setup := range report.Profiles {
 		alone("saturation/"+keys[setup], blueprint{setup: setup}, measureSaturation)

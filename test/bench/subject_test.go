@@ -46,11 +46,16 @@ type blueprint struct {
 	twoReplicas, pooled bool
 	// multiHost does without a floating address.
 	multiHost bool
+	// roomy has disks for two large databases, and their WAL.
+	roomy bool
 }
 
 func (b blueprint) start(t *testing.T) subject {
 	t.Helper()
 	vars := cluster.Vars{"machine": cluster.Vars{"disk_gb": 8}}
+	if b.roomy {
+		vars["machine"] = cluster.Vars{"disk_gb": 16}
+	}
 	if b.twoReplicas {
 		vars["topology"] = "two-replica"
 	}

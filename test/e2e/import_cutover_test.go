@@ -22,7 +22,7 @@ func (m move) anOpenTransactionCallsItOff(t *testing.T) {
 	m.SQL(t, primary, "\\connect app\nALTER TABLE pgkeel_import.source_beacon ADD CONSTRAINT brake CHECK (false) NOT VALID")
 	m.Run(t, primary, "sudo timeout --signal INT 5 pgkeel cutover --force || true")
 	m.SQL(t, primary, "\\connect app\nALTER TABLE pgkeel_import.source_beacon DROP CONSTRAINT brake")
-	m.awaitCleanCheck(t, "")
+	m.AwaitCleanCheck(t, "")
 
 	step(t, "from then on it is in the way of the pause")
 	writer.do("BEGIN; INSERT INTO twins VALUES ('slow', 0)")
@@ -53,7 +53,7 @@ func (m move) anInterruptedCutoverGoesOn(t *testing.T) {
 	refusesWrites(t, m.old)
 	refusesWrites(t, m.next)
 	m.WaitHealthy(t)
-	m.awaitCleanCheck(t, "")
+	m.AwaitCleanCheck(t, "")
 	assert.Contains(t, m.cutover(t, ""), "The writes now go to this cluster")
 	assert.Equal(t, "1", dial(t, m.next).do("SELECT count(*) FROM twins WHERE kind = 'last'"))
 	refusesWrites(t, m.old)
@@ -76,7 +76,7 @@ func (m move) changesFlowBack(t *testing.T) {
 	m.WaitHealthy(t)
 	changeShop(t, m.next)
 
-	m.awaitImports(t, "cut over")
-	m.awaitCleanCheck(t, "--back")
-	assert.Equal(t, "2", dial(t, m.source.URI("app", "app", oddDatabase)).do("SELECT id FROM odd"))
+	m.AwaitImports(t, "cut over")
+	m.AwaitCleanCheck(t, "--back")
+	cluster.AwaitSameRows(t, m.source.URI("app", "app", oddDatabase), m.URI(t, oddDatabase, "read_write"))
 }

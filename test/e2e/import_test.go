@@ -48,7 +48,7 @@ func TestAnImportFromPostgreSQL10(t *testing.T) {
 
 	step(t, "back, forth and back again")
 	for _, turn := range [][3]string{{"--back", "source", m.old}, {"", "cluster", m.next}, {"--back", "source", m.old}} {
-		m.awaitCleanCheck(t, turn[0])
+		m.AwaitCleanCheck(t, turn[0])
 		m.cutover(t, turn[0])
 		rows.AwaitWritesOn(t, turn[1])
 		changeShop(t, turn[2])
@@ -56,7 +56,7 @@ func TestAnImportFromPostgreSQL10(t *testing.T) {
 	refusesWrites(t, m.next)
 	rows.RequireIntact(t)
 	assert.Equal(t, []string{"source", "cluster", "source", "cluster", "source"}, rows.Turns())
-	awaitSameRows(t, m.old, m.next)
+	cluster.AwaitSameRows(t, m.old, m.next)
 
 	t.Run("a lost slot is told, and the copy can start over", m.aLostSlotIsCopiedAgain)
 	t.Run("nothing shows the password", m.nothingShowsThePassword)
@@ -137,7 +137,7 @@ func (m move) theCopySurvives(t *testing.T) {
 	powerOn()
 
 	changeShop(t, m.old)
-	status := m.awaitImports(t, "following")
+	status := m.AwaitImports(t, "following")
 	assert.Equal(t, status.Imports[1].Tables, status.Imports[1].TablesCopied)
 	assert.NotNil(t, status.Imports[1].LagSeconds)
 	changeShop(t, m.old)
@@ -174,7 +174,7 @@ func (m move) theCheckNamesHindrances(t *testing.T) {
 	m.source.SQL(t, "app", "ALTER DATABASE app RESET work_mem; ALTER ROLE mover SET session_replication_role = replica")
 	m.SQL(t, m.WaitHealthy(t).Primary, "\\connect app\nCREATE INDEX late ON twins (size)")
 	m.Apply(t, cluster.Vars{"roles": cluster.Vars{"app": cluster.Vars{}, "reporter": cluster.Vars{"databases": []string{"app"}}}})
-	m.awaitCleanCheck(t, "")
+	m.AwaitCleanCheck(t, "")
 	const both = "SELECT (SELECT sum(size) FROM twins), (SELECT count(*) FROM early_events)"
 	assert.Equal(t, app.do(both), dial(t, m.next).do(both))
 }
@@ -189,7 +189,7 @@ func (m move) keptWALIsAnnounced(t *testing.T) {
 
 	m.SQL(t, primary, "\\connect app\nALTER TABLE bulk ADD late int")
 	m.WaitFor(t, "the alerts have ended", func(s cluster.Status) bool { return !alerts(s, "import_holds_wal") && !alerts(s, "import_stalled") })
-	m.awaitCleanCheck(t, "")
+	m.AwaitCleanCheck(t, "")
 }
 
 func (m move) nothingShowsThePassword(t *testing.T) {
@@ -213,7 +213,7 @@ func (m move) aLostSlotIsCopiedAgain(t *testing.T) {
 	assert.Contains(t, m.refused(t, "witness", "sudo pgkeel cutover --force", ""), "is lost")
 
 	m.RunWithInput(t, "witness", `read -r name; sudo pgkeel import --restart "$name"`, oddDatabase+"\n")
-	m.awaitCleanCheck(t, "")
+	m.AwaitCleanCheck(t, "")
 	assert.Equal(t, odd.do("SELECT count(*) FROM odd"), dial(t, m.URI(t, oddDatabase, "read_write")).do("SELECT count(*) FROM odd"))
 }
 

@@ -108,6 +108,13 @@ func (l *Ledger) Report() Report {
 	return l.report
 }
 
+// ForgetGap has the longest gap count from the latest acknowledgement on.
+func (l *Ledger) ForgetGap() {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.report.LongestGap = 0
+}
+
 // Stop waits for the row under way, and returns the final account.
 func (l *Ledger) Stop() Report {
 	l.stop()

@@ -28,6 +28,8 @@ type Samples struct {
 	Throughput  Throughput  `json:"throughput,omitzero"`
 	Dumps       Dumps       `json:"dumps,omitzero"`
 	Checksums   Costs       `json:"checksums,omitempty"`
+	Cutovers    Cutovers    `json:"cutovers,omitempty"`
+	Copies      Copies      `json:"copies,omitempty"`
 }
 
 func (r Results) names() []string { return slices.Sorted(maps.Keys(r.Parts)) }
@@ -41,6 +43,8 @@ func (r Results) samples() (all Samples) {
 		all.Saturations = append(all.Saturations, part.Saturations...)
 		all.Footprints = append(all.Footprints, part.Footprints...)
 		all.Checksums = append(all.Checksums, part.Checksums...)
+		all.Cutovers = append(all.Cutovers, part.Cutovers...)
+		all.Copies = append(all.Copies, part.Copies...)
 		if part.Throughput.Rates != nil {
 			all.Throughput = part.Throughput
 		}

@@ -80,7 +80,7 @@ func atLeast(goal string, ratio interval, limit float64) target {
 
 func (s Samples) targets() []target {
 	return slices.Concat(s.Outages.targets(), s.Rejoins.targets(s.Outages), []target{s.lossTarget()}, s.Cuts.targets(), s.Saturations.targets(),
-		s.Footprints.targets(), s.Throughput.targets(), []target{s.Dumps.target()})
+		s.Footprints.targets(), s.Throughput.targets(), []target{s.Dumps.target()}, s.Cutovers.targets())
 }
 
 func (s Samples) lossTarget() target {
