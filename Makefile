@@ -24,7 +24,7 @@ status: ## Show that cluster's health
 down: ## Destroy that cluster and its data, but not its backups
 	@scripts/lab down
 
-image: tools-up ## Build the node image if its inputs changed (variables: docs/images.md)
+image: tools-up ## Build the node image if its inputs changed (UPDATE=1 takes the newest packages; variables: docs/images.md)
 	@images/build
 
 image-qcow2: tools-qcow2 ## Build the image for libvirt if its inputs changed

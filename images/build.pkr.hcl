@@ -47,6 +47,13 @@ build {
     destination = "/tmp/extra-script"
   }
 
+  provisioner "file" {
+    only        = local.base_steps
+    source      = "${var.work_dir}/site.tar"
+    destination = "/tmp/"
+    generated   = true
+  }
+
   provisioner "shell" {
     only            = local.base_steps
     execute_command = local.as_root
@@ -55,6 +62,7 @@ build {
       EXTRA_PACKAGES   = join(" ", concat([for name in var.extensions : "postgresql-${var.postgresql_major}-${local.extension_packages[lower(name)]}"], var.extra_packages))
     })
     scripts = [
+      "${local.images}/provision/base/take-site-files.sh",
       "${local.images}/provision/base/install-packages.sh",
       "${local.images}/provision/base/build-library.sh",
       "${local.images}/provision/base/configure-units.sh",
@@ -101,7 +109,7 @@ build {
     execute_command = local.as_root
     env = {
       IMAGE      = source.name
-      HAS_EXTRAS = length(var.extra_packages) > 0 || var.extra_script != ""
+      HAS_EXTRAS = length(concat(var.extra_packages, var.package_files)) > 0 || var.extra_script != ""
     }
     scripts = [
       "${local.images}/provision/final/install-agent.sh",

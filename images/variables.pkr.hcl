@@ -53,6 +53,23 @@ variable "extra_packages" {
   }
 }
 
+variable "apt_files" {
+  type        = list(string)
+  default     = []
+  description = "Paths of further apt sources (.sources, .list), their keys (.asc, .gpg), pins (.pref) and options (.conf), which count before any package is installed. A change to their content rebuilds the base stage."
+
+  validation {
+    condition     = length([for path in var.apt_files : path if !can(regex("(^|/)[A-Za-z0-9_][A-Za-z0-9_.-]*\\.(sources|list|asc|gpg|pref|conf)$", path))]) == 0
+    error_message = "Each of apt_files must end in .sources, .list, .asc, .gpg, .pref or .conf, and have only letters, digits and _.- in its name, or apt would pass over it."
+  }
+}
+
+variable "package_files" {
+  type        = list(string)
+  default     = []
+  description = "Paths of your own .deb files, such as a foreign data wrapper's. Their dependencies come from apt. A change to their content rebuilds the base stage."
+}
+
 variable "extra_script" {
   type        = string
   default     = ""
@@ -62,7 +79,7 @@ variable "extra_script" {
 variable "work_dir" {
   type        = string
   default     = "work"
-  description = "Set by images/build: the folder that holds the agent and the overlay, and receives the manifest. A change rebuilds nothing."
+  description = "Set by images/build: the folder that holds the agent, the overlay and your files, and receives the manifest. A change rebuilds nothing."
 }
 
 variable "http_proxy" {
@@ -89,6 +106,8 @@ locals {
     security_mirror  = var.security_mirror
     extensions       = var.extensions
     extra_packages   = var.extra_packages
+    apt_files        = var.apt_files
+    package_files    = var.package_files
     extra_script     = var.extra_script
   }
 }

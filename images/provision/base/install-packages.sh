@@ -36,7 +36,8 @@ useradd --system --uid 543 --gid postgres --home-dir /var/lib/postgresql --shell
 apt_get update --error-on=any
 if ! apt-cache show "postgresql-$POSTGRESQL_MAJOR-repmgr" &>/dev/null; then
   offered=$(apt-cache pkgnames postgresql- | sed -n 's/^postgresql-\([0-9]*\)-repmgr$/\1/p' | paste -sd ' ')
-  echo "postgresql_major is $POSTGRESQL_MAJOR, but the mirror has PostgreSQL with repmgr only in version: $offered" >&2
+  echo "postgresql_major is $POSTGRESQL_MAJOR, but the mirror has PostgreSQL with repmgr only in version: $offered." \
+    "Add a source that has it with apt_files." >&2
   exit 1
 fi
 echo "Installing PostgreSQL $POSTGRESQL_MAJOR and the other packages"

@@ -30,6 +30,7 @@ refuse "a password for" sed -n 's/^\([^:]*\):[^!*].*/\1/p' /etc/shadow
 refuse "pgkeel's node files" find /etc -path '/etc/pgkeel/*.json'
 refuse "an apt proxy" grep -rliE '^[^#/]*proxy' /etc/apt/apt.conf.d
 refuse "apt credentials" find /etc/apt -type f -path '/etc/apt/auth.conf*'
+refuse "apt credentials" grep -rlE '^[^#]*://[^/[:space:]]*@' /etc/apt/sources.list /etc/apt/sources.list.d --no-messages
 
 [[ -s /usr/lib/pgkeel/postgresql/lib/pgkeel.so ]] || fail "it lacks the library that PostgreSQL preloads"
 # Whoever adds packages or a script may want one.
