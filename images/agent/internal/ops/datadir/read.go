@@ -58,6 +58,7 @@ func isolate(dir string) error {
 		// Without queries during replay, no limit has to match the source's.
 		"hot_standby": "off", "max_prepared_transactions": 1000, "max_replication_slots": 1000,
 	}
+	settings[postgres.OriginsSetting(postgres.Major())] = 1000
 	files := conf.Files{dir + "/hba": "local all postgres peer\n", data + "/postgresql.auto.conf": ""}
 	if exists(data + "/standby.signal") {
 		// It may know of a later timeline, which lacks the very commits that are sought.

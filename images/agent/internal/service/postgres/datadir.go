@@ -53,6 +53,8 @@ func (s *Server) initdb(ctx context.Context, statements []string) error {
 	}
 	if s.config.DataChecksums || s.config.IsWitness() {
 		args = append(args, "--data-checksums")
+	} else if Major() >= 18 {
+		args = append(args, "--no-data-checksums")
 	}
 	if _, err := program.Run(ctx, "initdb", args...); err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"pgkeel/agent/internal/host/conf"
@@ -22,8 +23,7 @@ func hasLibrary(name string) bool {
 
 // HasExtension reports whether this node's image does.
 func HasExtension(name string) bool {
-	installation, _ := os.Readlink(filepath.Dir(paths.PostgreSQL)) // without the link, no file is found
-	_, err := os.Stat(filepath.Join("/usr/share/postgresql", filepath.Base(installation), "extension", name+".control"))
+	_, err := os.Stat(filepath.Join("/usr/share/postgresql", strconv.Itoa(Major()), "extension", name+".control"))
 	return err == nil
 }
 

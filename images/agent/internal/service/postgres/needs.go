@@ -27,7 +27,7 @@ func CheckNeeds(ctx context.Context, current, next spec.Config) error {
 	wanted := settings(next, report.State{})
 	for _, node := range current.DataNodes() {
 		if has, err := readNeeds(ctx, current, node); err == nil {
-			if err := has.check(wanted); err != nil {
+			if err := has.check(wanted, Major()); err != nil {
 				return fmt.Errorf("PostgreSQL on %s could not start with these postgresql_settings: %w", node, err)
 			}
 		}
@@ -48,7 +48,7 @@ func readNeeds(ctx context.Context, c spec.Config, node string) (n needs, err er
 	return n, err
 }
 
-func (n needs) check(wanted conf.Settings) error {
+func (n needs) check(wanted conf.Settings, major int) error {
 	var causes []error
 	if len(n.LogicalSlots) > 0 && !strings.EqualFold(fmt.Sprint(wanted["wal_level"]), "logical") {
 		causes = append(causes, fmt.Errorf("it has the logical replication slots %s. Keep wal_level = \"logical\", or drop them first", some(n.LogicalSlots)))
@@ -62,7 +62,7 @@ func (n needs) check(wanted conf.Settings) error {
 		remedy    string
 	}{
 		{"max_replication_slots", defaultSlots, n.Slots, "replication slots", "drop some"},
-		{"max_replication_slots", defaultSlots, n.Origins, "replication origins", "drop some, or their subscriptions,"},
+		{OriginsSetting(major), defaultSlots, n.Origins, "replication origins", "drop some, or their subscriptions,"},
 		{"max_prepared_transactions", 0, n.Prepared, "prepared transactions", "commit them or roll them back"},
 	} {
 		room, err := strconv.Atoi(fmt.Sprint(wanted[limit.setting]))
