@@ -55,8 +55,8 @@ func SourcesOf(t *testing.T, commit string) Tree {
 // WithExtensions returns this checkout, with an image that has those.
 func WithExtensions(t *testing.T, names string) Tree {
 	t.Helper()
-	tree := Tree{source: repository(), images: filepath.Join(repository(), "build", "extensions")}
-	_, err := runIn(t.Context(), tree.source, "env", "IMAGE_DIR="+tree.images, "EXTENSIONS="+names, "images/build")
+	tree := InFolder("extensions")
+	_, err := tree.Build(t, "EXTENSIONS="+names)
 	require.NoError(t, err)
 	return tree
 }

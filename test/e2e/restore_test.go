@@ -26,7 +26,7 @@ func (c lab) aBackupIsRestored(t *testing.T) {
 	c.Run(t, "witness", "sudo pgkeel backup --wal")
 
 	step(t, "a new cluster has them all")
-	restored := cluster.Start(t, cluster.Options{Vars: patient(cluster.Vars{"restore_from": cluster.Vars{"name": c.Var("name")}})})
+	restored := cluster.Start(t, cluster.Options{Vars: patient(cluster.Vars{"image": c.Var("image"), "restore_from": cluster.Vars{"name": c.Var("name")}})})
 	assert.Equal(t, want, query(t, restored.URI(t, "app", "read_write"), allOrders))
 }
 
