@@ -80,6 +80,8 @@ static void become_pooled(void)
 	List *names;
 	ListCell *cell;
 
+	/* PostgreSQL 18 reports it, but pgbouncer can restore neither an empty one, as pg_dump's, nor a long one. */
+	find_option("search_path", false, false, ERROR)->flags &= ~GUC_REPORT;
 	SplitIdentifierString(pstrdup(login_parameters), ',', &names);
 	foreach(cell, names) {
 		struct config_generic *setting = find_option(lfirst(cell), false, true, ERROR);
