@@ -242,7 +242,7 @@ func (c lab) aDeposedPrimaryWithDamagedWALRejoins(t *testing.T) {
 			`+endOfWAL+`
 			DELETE FROM rewound;
 			SELECT count(*) FROM rewound;
-			SELECT bool_and(pg_buffercache_evict(bufferid)) FROM pg_buffercache WHERE relfilenode = pg_relation_filenode('rewound')`), "\n")
+			SELECT bool_and(evicted) FROM pg_buffercache, pg_buffercache_evict(bufferid) result (evicted) WHERE relfilenode = pg_relation_filenode('rewound')`), "\n")
 		require.Equal(t, []string{"0", "t"}, unsent[1:])
 		powerOn := c.powerOff(t, old)
 		heal()
