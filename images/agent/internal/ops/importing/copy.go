@@ -90,7 +90,7 @@ func inTurn(ctx context.Context, steps ...func(context.Context) error) error {
 // nowAndThen is for the step that the server logs each time.
 func (l *link) nowAndThen(step func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
-		if time.Since(l.lastRareStep) < 10*time.Second {
+		if time.Since(l.lastRareStep) < 8*time.Second {
 			return nil
 		}
 		l.lastRareStep = time.Now()

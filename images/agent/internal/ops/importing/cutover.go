@@ -65,7 +65,7 @@ func (c *Cutover) Close(ctx context.Context) {
 }
 
 // Forwards reports whether the clients of the old side's poolers will be passed on.
-func (c *Cutover) Forwards() bool { return c.poolers != nil }
+func (c *Cutover) Forwards() bool { return c.poolers != nil && !c.poolers.forgone }
 
 // Check changes nothing.
 func (c *Cutover) Check(ctx context.Context) (all []Hindrance, err error) {
@@ -87,7 +87,7 @@ func (c *Cutover) Run(ctx context.Context, force bool) (paused time.Duration, er
 		return 0, fmt.Errorf("%w. With --force, the cutover goes on, and their clients get errors", err)
 	} else if err != nil {
 		log.Printf("Going on without forwarding: %v.", err)
-		c.poolers.forgo()
+		c.poolers.forgone = true
 	}
 	if err := c.each(ctx, prepare); err != nil {
 		return 0, err

@@ -97,7 +97,7 @@ func (i *Importer) serve(ctx context.Context) {
 	var working sync.WaitGroup
 	defer working.Wait()
 	started := map[string]bool{}
-	for range pace.Every(ctx, every) {
+	for range pace.Every(ctx, 2*every) {
 		begun, err := i.admit(ctx)
 		for _, database := range begun {
 			if started[database] {

@@ -89,11 +89,9 @@ func (p *poolers) rehearse(ctx context.Context, moves []*move) error {
 	return p.ask(ctx, p.old, forwarding.Request{Step: forwarding.Rehearse, Destination: p.next.destination, Logins: logins, Patience: 3 * decide.DrainLimit})
 }
 
-func (p *poolers) forgo() { p.forgone = true }
-
 // hold begins with the poolers that forward to the others since an earlier cutover, so that their transactions can end.
 func (p *poolers) hold(ctx context.Context) error {
-	if p == nil {
+	if p == nil || p.forgone {
 		return nil
 	}
 	request := forwarding.Request{Step: forwarding.Hold, Patience: decide.DrainLimit}

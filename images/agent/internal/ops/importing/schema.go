@@ -86,7 +86,7 @@ func (l *link) createTables(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		_, err = program.Run(ctx, "psql", "--no-psqlrc", "--quiet", "--single-transaction", "--set", "ON_ERROR_STOP=1", a.localDatabase,
+		_, err = program.Run(ctx, "psql", "--no-psqlrc", "--quiet", "--output", os.DevNull, "--single-transaction", "--set", "ON_ERROR_STOP=1", a.localDatabase,
 			"--command", l.dropDeclaredServers(), "--file", script, "--command", "SET client_encoding = 'UTF8'",
 			"--command", runEach(l.handToOwner()), "--command", runEach(guardStatements), "--command", setStage(rows))
 		return err
@@ -117,8 +117,26 @@ func (l *link) dumpSchema(ctx context.Context, a archive) (script string, later 
 	if err := errors.Join(tablesErr, keysErr, laterErr, listErr); err != nil {
 		return "", nil, err
 	}
-	_, err = program.Run(ctx, "pg_restore", list, "--no-tablespaces", "--file", a.path+".sql", a.path)
-	return a.path + ".sql", later, err
+	statements, err := program.Run(ctx, "pg_restore", list, "--no-tablespaces", "--file=-", a.path)
+	if err != nil {
+		return "", nil, err
+	}
+	return a.path + ".sql", later, os.WriteFile(a.path+".sql", []byte(withoutColumnVersions(statements)), 0o600)
+}
+
+// columnVersion matches a statement that sets pg_attver, and takes the options around that.
+var columnVersion = regexp.MustCompile(`(?m)^(ALTER (?:FOREIGN )?TABLE ONLY .* SET \()(.*, )?pg_attver=\d+(?:, )?(.*)\);$`)
+
+// withoutColumnVersions is for a source with a newer minor release than this image. Since 17.12 a server keeps that
+// option for itself, and an older pg_dump takes it for the user's.
+func withoutColumnVersions(script string) string {
+	return columnVersion.ReplaceAllStringFunc(script, func(statement string) string {
+		parts := columnVersion.FindStringSubmatch(statement)
+		if others := strings.TrimSuffix(parts[2]+parts[3], ", "); others != "" {
+			return parts[1] + others + ");"
+		}
+		return ""
+	})
 }
 
 // dropDeclaredServers makes way for the source's foreign servers of the same names. They are declared again afterwards.
