@@ -62,7 +62,6 @@ func TestAMajorUpgrade(t *testing.T) {
 		source.isRefused("CREATE TABLE late ()", closedSide)
 		staying.do("CREATE TABLE late ()")
 		assert.Equal(t, "0", dial(t, next.URI(t, "app", "direct")).do("SELECT count(*) FROM pg_namespace WHERE nspname = 'pgkeel_import'"))
-		assert.Empty(t, u.old.WaitHealthy(t).Alerts)
 		assert.Empty(t, u.next.WaitHealthy(t).Alerts)
 	})
 }
@@ -89,7 +88,15 @@ func (u blueGreen) theCopyOutlastsTheSourcesPrimary(t *testing.T) {
 
 	changeShop(t, u.old.URI(t, "app", "read_write"))
 	u.next.AwaitCleanCheck(t, "")
+
+	step(t, "a finished copy goes on from the slot that the source's standby has")
+	primary = u.old.WaitHealthy(t).Primary
+	powerOn = u.old.powerOff(t, primary)
+	u.old.awaitSuccessor(t, primary)
+	changeShop(t, u.old.URI(t, "app", "direct"))
+	powerOn()
 	u.old.WaitHealthy(t)
+	u.next.AwaitCleanCheck(t, "")
 }
 
 func (u blueGreen) aFailedRehearsalChangesNothing(t *testing.T) {

@@ -20,7 +20,7 @@ const (
 )
 
 var copySchema = []string{
-	`CREATE TABLE pgkeel_import.copy (stage text PRIMARY KEY, archive bytea, later text[], source_objects jsonb, target_objects jsonb)`,
+	`CREATE TABLE pgkeel_import.copy (stage text PRIMARY KEY, archive bytea, later text[], source_objects jsonb, target_objects jsonb, slot_timeline text)`,
 	`INSERT INTO pgkeel_import.copy VALUES ('` + string(tables) + `')`,
 	`CREATE TABLE pgkeel_import.copied (relation regclass PRIMARY KEY, signature text NOT NULL)`,
 }
@@ -100,7 +100,7 @@ func (l *link) nowAndThen(step func(context.Context) error) func(context.Context
 
 // copyRows stops the subscription when it is done: an index that is being built would hold it up, and a foreign key deadlock with it.
 func (l *link) copyRows(ctx context.Context) (done bool, err error) {
-	if err := l.subscribe(ctx); err != nil {
+	if err := inTurn(ctx, l.startOverAfterFailover, l.subscribe); err != nil {
 		return false, err
 	}
 	if runs, err := l.subscriptionRuns(ctx); err != nil {
@@ -114,6 +114,26 @@ func (l *link) copyRows(ctx context.Context) (done bool, err error) {
 	return true, l.target.run(ctx, l.alterSubscription("DISABLE"), setStage(indexes))
 }
 
+// startOverAfterFailover is for a source whose new primary lacks the slot. One that has gone in any other way was
+// probably dropped to spare the source's disk, and is not made again unasked.
+func (l *link) startOverAfterFailover(ctx context.Context) error {
+	timeline, err := one[string](ctx, l.source, `SELECT left(pg_walfile_name(pg_current_wal_lsn()), 8)`)
+	if err != nil {
+		return err
+	}
+	if same, err := one[bool](ctx, l.target, `SELECT slot_timeline IS NOT DISTINCT FROM $1 FROM pgkeel_import.copy`, timeline); same || err != nil {
+		return err
+	}
+	slot, err := l.source.slotState(ctx)
+	if err == nil && !slot.Exists {
+		err = inTurn(ctx, l.unsubscribe, l.dropCopySlots)
+	}
+	if err == nil {
+		_, err = l.target.Exec(ctx, `UPDATE pgkeel_import.copy SET slot_timeline = $1`, timeline)
+	}
+	return err
+}
+
 func (l *link) finishCopy(ctx context.Context) error {
 	if _, err := l.target.Exec(ctx, `UPDATE pgkeel_import.copy SET target_objects = (`+objectsQuery+`)`); err != nil {
 		return err
@@ -122,10 +142,23 @@ func (l *link) finishCopy(ctx context.Context) error {
 }
 
 func (l *link) follow(ctx context.Context) error {
-	if _, err := l.cover(ctx); err != nil {
+	whole, err := l.cover(ctx)
+	if whole && err == nil {
+		err = l.dropCopySlots(ctx)
+	}
+	if err != nil {
 		return err
 	}
 	return l.target.guardTables(ctx)
+}
+
+// dropCopySlots is for a time when no table is being copied. A failover of either side may have left one, which would keep WAL for good.
+func (l *link) dropCopySlots(ctx context.Context) error {
+	pattern, err := l.target.copySlots(ctx)
+	if err != nil {
+		return err
+	}
+	return l.source.dropSlots(ctx, pattern)
 }
 
 // prepareWayBack comes long before the cutover, so that the standbys have the slot by then.

@@ -97,7 +97,7 @@ func (l *link) endThere(ctx context.Context, copySlots string) (err error) {
 
 // leave keeps the gate of a drained side, which is out of date from now on, and must take no writes.
 func (s side) leave(ctx context.Context, copySlots string) error {
-	if err := s.dropSlots(ctx, copySlots); err != nil {
+	if err := s.dropSlots(ctx, s.slot+"|"+copySlots); err != nil {
 		return err
 	}
 	state, err := s.gate(ctx)

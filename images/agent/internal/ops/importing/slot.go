@@ -38,17 +38,17 @@ func (s side) ensureSlot(ctx context.Context) error {
 	if s.major() >= 17 {
 		create = `SELECT pg_create_logical_replication_slot($1, 'pgoutput', failover => true)`
 	}
-	if err := s.dropSlots(ctx, ""); err != nil {
+	if err := s.dropSlots(ctx, s.slot); err != nil {
 		return err
 	}
 	_, err = s.Exec(ctx, create, s.slot)
 	return s.wrap(err)
 }
 
-// dropSlots drops this side's, and those of this database whose names match the pattern. It fails while one is being read.
+// dropSlots drops those of this database whose names match. It fails while one is being read.
 func (s side) dropSlots(ctx context.Context, pattern string) error {
 	_, err := s.Exec(ctx, `SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots
-		WHERE database = current_database() AND (slot_name = $1 OR slot_name LIKE $2)`, s.slot, pattern)
+		WHERE database = current_database() AND slot_name ~ ('^(' || $1 || ')$')`, pattern)
 	return s.wrap(err)
 }
 
@@ -72,7 +72,8 @@ func (s side) durablePosition(ctx context.Context) (string, error) {
 	return one[string](ctx, s, `UPDATE pgkeel_import.gate SET claim = claim RETURNING pg_current_wal_insert_lsn()::text`)
 }
 
-// copySlots matches the names of the slots that this side's subscriptions make on their source, for the copy of each table.
+// copySlots matches the names of the slots that the import's subscriptions, past and present, make on the source for the copy of a table.
 func (s side) copySlots(ctx context.Context) (string, error) {
-	return one[string](ctx, s, `SELECT 'pg\_%\_sync\_%\_' || system_identifier FROM pg_control_system()`)
+	return one[string](ctx, s, `SELECT format('pg_(?!(%s)_)\d+_sync_\d+_%s',
+		(SELECT string_agg(oid::text, '|') FROM pg_subscription WHERE subname !~ '^pgkeel_import_'), system_identifier) FROM pg_control_system()`)
 }
