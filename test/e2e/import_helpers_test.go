@@ -28,7 +28,9 @@ func refusesWrites(t *testing.T, uri string) {
 		"INSERT INTO twins VALUES ('late', 0)", "INSERT INTO events VALUES (999999, 'late')", "TRUNCATE secrets",
 		"BEGIN READ WRITE; UPDATE early_events SET what = 'late'",
 	} {
-		dial(t, uri).isRefused(statement, closedSide)
+		app := dial(t, uri)
+		app.isRefused(statement, closedSide)
+		app.do("ROLLBACK")
 	}
 	assert.NotEqual(t, "0", dial(t, uri).do("SELECT count(*) FROM big_orders"), "it still serves reads")
 }
