@@ -66,6 +66,23 @@ func (m move) changesFlowBack(t *testing.T) {
 	dial(t, m.next).do("UPDATE bulk SET late = 2 WHERE id <= 20000; INSERT INTO masters VALUES ('Name'); UPDATE masters SET name = 'NAME'")
 	dial(t, m.URI(t, oddDatabase, "read_write")).do("TRUNCATE odd; INSERT INTO odd DEFAULT VALUES")
 
+	step(t, "a column changes its type on both sides, after a row of the old type has flowed back")
+	here, there := dial(t, m.next), dial(t, m.source.URI("mover", moverPassword, "app"))
+	here.do("INSERT INTO visits VALUES (1, '2020-01-01'); UPDATE visits SET day = day + 1")
+	cluster.Eventually(t, "the row is there", func() error { _, err := there.try("SELECT 1 / count(*) FROM visits"); return err })
+	for _, side := range []client{there, here} {
+		side.do("ALTER TABLE visits ALTER day TYPE timestamp")
+	}
+	here.do("INSERT INTO visits VALUES (2, '2020-01-01 12:34')")
+
+	step(t, "a table that is new on both sides forbids the return while it has rows")
+	for _, side := range []client{there, here} {
+		side.do("BEGIN; SET LOCAL ROLE app; CREATE TABLE public.newcomer (id int PRIMARY KEY); COMMIT")
+	}
+	here.do("INSERT INTO newcomer VALUES (1)")
+	assert.Contains(t, m.refused(t, "witness", "sudo pgkeel cutover --back --force", ""), "drop the tables there: public.newcomer")
+	here.do("TRUNCATE newcomer")
+
 	m.source.Crash(t)
 	changeShop(t, m.next)
 	primary := m.WaitHealthy(t).Primary
@@ -78,5 +95,6 @@ func (m move) changesFlowBack(t *testing.T) {
 
 	m.AwaitImports(t, "cut over")
 	m.AwaitCleanCheck(t, "--back")
+	assert.Equal(t, "2020-01-02 00:00:00\n2020-01-01 12:34:00", dial(t, m.old).do("SELECT day FROM visits ORDER BY id"))
 	cluster.AwaitSameRows(t, m.source.URI("app", "app", oddDatabase), m.URI(t, oddDatabase, "read_write"))
 }

@@ -170,13 +170,36 @@ func (m move) theCheckNamesHindrances(t *testing.T) {
 	assert.Equal(t, before, m.traces(t))
 
 	step(t, "each is mended as the check says; the updates of twins, and a TRUNCATE, come with a new copy of the table")
-	app.do("DROP TABLE cache; SELECT lo_unlink(4242); ALTER TABLE twins REPLICA IDENTITY FULL; TRUNCATE early_events")
+	app.do("DROP TABLE cache; SELECT lo_unlink(4242); TRUNCATE early_events")
+	m.copyAgainUnderStrain(t)
 	m.source.SQL(t, "app", "ALTER DATABASE app RESET work_mem; ALTER ROLE mover SET session_replication_role = replica")
 	m.SQL(t, m.WaitHealthy(t).Primary, "\\connect app\nCREATE INDEX late ON twins (size)")
 	m.Apply(t, cluster.Vars{"roles": cluster.Vars{"app": cluster.Vars{}, "reporter": cluster.Vars{"databases": []string{"app"}}}})
 	m.AwaitCleanCheck(t, "")
-	const both = "SELECT (SELECT sum(size) FROM twins), (SELECT count(*) FROM early_events)"
-	assert.Equal(t, app.do(both), dial(t, m.next).do(both))
+	app.do("INSERT INTO twins VALUES ('after', 1)")
+	const both = "SELECT count(*) || ' ' || sum(size) || ' ' || (SELECT count(*) FROM early_events) FROM twins"
+	m.awaitAnswer(t, m.WaitHealthy(t).Primary, both, app.do(both))
+	m.Run(t, "pg1", "pg_dump --file /dev/null '"+m.old+"'")
+}
+
+// copyAgainUnderStrain gives twins its identity back while the subscription has inserts of it yet to apply, and a transaction
+// has written to it. The first would be there twice, and the second would keep later changes from being sent.
+func (m move) copyAgainUnderStrain(t *testing.T) {
+	app, writer, primary := dial(t, m.old), dial(t, m.old), m.WaitHealthy(t).Primary
+	m.AwaitImports(t, "following")
+	brake := dial(t, m.URI(t, "app", "direct"))
+	brake.do("BEGIN; LOCK secrets IN SHARE MODE")
+	app.do("UPDATE secrets SET id = id + 1")
+	app.do("INSERT INTO twins SELECT 'backlog', n FROM generate_series(1, 10) n")
+	m.awaitAnswer(t, primary, "SELECT count(*) FROM pg_locks WHERE relation = 'secrets'::regclass AND NOT granted", "1")
+
+	writer.do("BEGIN; ALTER TABLE twins REPLICA IDENTITY FULL; COMMIT; BEGIN; INSERT INTO twins VALUES ('across', 1)")
+	cluster.Eventually(t, "twins is published with its updates", func() error {
+		_, err := app.try("SELECT 1 / count(*) FROM pg_publication_tables WHERE (pubname, tablename) = ('pgkeel_import', 'twins')")
+		return err
+	})
+	writer.do("COMMIT")
+	brake.do("ROLLBACK")
 }
 
 func (m move) keptWALIsAnnounced(t *testing.T) {

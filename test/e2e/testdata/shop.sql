@@ -22,6 +22,9 @@ ALTER TABLE "Odd 'schema'"."a ""table""" REPLICA IDENTITY USING INDEX odd_key;
 CREATE TABLE twins (kind text, size int);
 ALTER TABLE twins REPLICA IDENTITY FULL;
 
+CREATE TABLE visits (id int PRIMARY KEY, day date);
+ALTER TABLE visits REPLICA IDENTITY FULL;
+
 CREATE TABLE events (day int NOT NULL, what text) PARTITION BY RANGE (day);
 CREATE TABLE early_events PARTITION OF events (PRIMARY KEY (day)) FOR VALUES FROM (0) TO (100);
 CREATE TABLE late_events PARTITION OF events (PRIMARY KEY (day)) FOR VALUES FROM (100) TO (1000000);

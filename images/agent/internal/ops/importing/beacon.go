@@ -2,6 +2,7 @@ package importing
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 )
@@ -21,16 +22,22 @@ func (s side) beaconOn(ctx context.Context, where side) (number int64, sent time
 
 // lag is how far the other side is behind this one, to within the time between two beacons.
 func (s side) lag(ctx context.Context, other side) (time.Duration, error) {
-	latest, _, err := s.beaconOn(ctx, s)
+	arrived, sent, err := s.beaconOn(ctx, other)
 	if err != nil {
 		return 0, err
 	}
-	arrived, sent, err := s.beaconOn(ctx, other)
-	if arrived >= latest {
+	latest, _, err := s.beaconOn(ctx, s)
+	switch {
+	case err != nil || arrived == latest:
 		return 0, err
+	case arrived > latest:
+		return 0, fmt.Errorf("%s %w", s.name, errAhead)
+	default:
+		return max(time.Since(sent), 0), nil
 	}
-	return max(time.Since(sent), 0), err
 }
+
+var errAhead = errors.New("has lost commits that it had sent, as in a restore or an asynchronous failover")
 
 // flush returns once the other side has all that this one has committed.
 func (s side) flush(ctx context.Context, other side, limit time.Duration) error {

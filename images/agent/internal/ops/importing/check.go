@@ -2,8 +2,10 @@ package importing
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,7 +49,7 @@ func (l *link) hindrances(ctx context.Context, back, forwards bool) (all []Hindr
 		return nil, nil
 	default:
 		l.checkStream(ctx, &fatal, &losses, s, back)
-		checkContents(ctx, &losses, from)
+		checkContents(ctx, &losses, from, l.subscription())
 		l.checkSurroundings(ctx, &losses, from, to)
 		if !back {
 			l.checkWayBack(ctx, &losses)
@@ -88,13 +90,19 @@ func (l *link) checkStream(ctx context.Context, fatal, losses *findings, s state
 	} else if !slot.usable() {
 		fatal.add("The slot %s on %s is lost, and with it changes that %s needs.", from.slot, from.name, to.name)
 	}
-	if lag, err := from.lag(ctx, to); err != nil {
+	if lag, err := from.lag(ctx, to); errors.Is(err, errAhead) {
+		fatal.add("The two sides differ: %v.", err)
+	} else if err != nil {
 		losses.fail(err)
 	} else if lag > lagLimit {
 		losses.add("The lag is %.0f s. Wait for %s to catch up; if it does not, the primary's journal says why.", lag.Seconds(), to.name)
 	}
 	if back {
-		losses.name("The changes of these tables do not flow back, since they were made, or changed their key, after the cutover: %s.")(l.unpublished(ctx))
+		if _, err := l.appliedPosition(ctx); errors.Is(err, errGap) {
+			fatal.add("The two sides differ: %v.", err)
+		}
+		fatal.name("The rows of these tables do not flow back, since they were made, or changed their key, after the cutover; and the return would replace them " +
+			"with the source's. Move the rows there yourself and empty the tables here, or else drop the tables there: %s.")(l.stranded(ctx))
 	} else if c, err := l.coverage(ctx); err != nil {
 		fatal.fail(err)
 	} else if !c.whole() {
@@ -102,21 +110,35 @@ func (l *link) checkStream(ctx context.Context, fatal, losses *findings, s state
 	}
 }
 
-func (l *link) unpublished(ctx context.Context) ([]string, error) {
+// stranded returns the tables that both sides have, and whose rows here are not published.
+func (l *link) stranded(ctx context.Context) ([]string, error) {
 	shared, err := l.target.shared(ctx, l.source)
 	if err != nil {
 		return nil, err
 	}
 	published, err := l.target.stillPublished(ctx, shared)
-	maps.DeleteFunc(shared, func(t table, _ traits) bool { _, found := published[t]; return found })
+	maps.DeleteFunc(shared, func(t table, _ traits) (empty bool) {
+		if _, found := published[t]; found || err != nil {
+			return true
+		}
+		empty, err = one[bool](ctx, l.target, `SELECT NOT EXISTS (SELECT FROM ONLY `+t.quoted()+`)`)
+		return empty
+	})
 	return names(shared), err
 }
 
+func (s side) keyless(ctx context.Context) ([]string, error) {
+	tables, err := s.tables(ctx)
+	maps.DeleteFunc(tables, func(_ table, has traits) bool { return has.Keyed })
+	return names(tables), err
+}
+
 // checkContents is about what logical replication leaves behind.
-func checkContents(ctx context.Context, f *findings, from side) {
-	keyless, err := from.tables(ctx)
-	maps.DeleteFunc(keyless, func(_ table, has traits) bool { return has.Keyed })
-	f.name("Only the inserts are followed of these tables, which have no replica identity. Give them REPLICA IDENTITY FULL on %s: %s.", from.name)(names(keyless), err)
+func checkContents(ctx context.Context, f *findings, from side, ownSubscription string) {
+	f.name("Only the inserts are followed of tables with no usable replica identity. Give them a primary key on both sides, or, unless they have "+
+		"json or generated columns, REPLICA IDENTITY FULL on %s: %s.", from.name)(from.keyless(ctx))
+	f.name("Subscriptions on %s would write on, past its guards. Disable them: %s.", from.name)(texts(ctx, from,
+		`SELECT subname FROM pg_subscription JOIN pg_database d ON d.oid = subdbid WHERE datname = current_database() AND subenabled AND subname <> $1`, ownSubscription))
 	f.name("The rows of unlogged tables stay behind on %s: %s.", from.name)(from.relationNames(ctx, `relkind = 'r' AND relpersistence = 'u'`))
 	f.name("Large objects stay behind on %s, which has %s.", from.name)(texts(ctx, from, `SELECT count(*) FROM pg_largeobject_metadata HAVING count(*) > 0`))
 	f.name("Prepared transactions on %s must end first: %s.", from.name)(texts(ctx, from, `SELECT gid FROM pg_prepared_xacts WHERE database = current_database()`))
@@ -149,7 +171,13 @@ func plainCollation(text string) string {
 }
 
 func (l *link) checkWayBack(ctx context.Context, f *findings) {
-	err := l.source.run(ctx, `SELECT set_config('session_replication_role', 'replica', true) WHERE current_setting('session_replication_role') <> 'replica'`)
+	there, err := l.source.keyless(ctx)
+	f.fail(err)
+	here, err := l.target.keyless(ctx)
+	here = slices.DeleteFunc(here, func(name string) bool { return slices.Contains(there, name) })
+	f.name("Only the inserts would flow back of tables with no usable replica identity on this cluster: %s.")(here, err)
+
+	err = l.source.run(ctx, `SELECT set_config('session_replication_role', 'replica', true) WHERE current_setting('session_replication_role') <> 'replica'`)
 	if hasCode(err, insufficientPrivilege) {
 		f.add("There would be no way back, since %[1]s may not set session_replication_role on the source. "+
 			"A superuser there can run: ALTER ROLE %[1]s SET session_replication_role = replica.", l.login.User)

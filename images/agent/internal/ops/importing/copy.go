@@ -23,6 +23,7 @@ var copySchema = []string{
 	`CREATE TABLE pgkeel_import.copy (stage text PRIMARY KEY, archive bytea, later text[], source_objects jsonb, target_objects jsonb, slot_timeline text)`,
 	`INSERT INTO pgkeel_import.copy VALUES ('` + string(tables) + `')`,
 	`CREATE TABLE pgkeel_import.copied (relation regclass PRIMARY KEY, signature text NOT NULL)`,
+	`GRANT SELECT ON pgkeel_import.copy, pgkeel_import.copied TO pg_database_owner`,
 }
 
 func setStage(to stage) string { return `UPDATE pgkeel_import.copy SET stage = '` + string(to) + `'` }
@@ -72,7 +73,7 @@ func (l *link) advance(ctx context.Context) (more bool, err error) {
 	case s.source == open:
 		return false, inTurn(ctx, l.subscribe, l.follow, l.prepareWayBack, l.nowAndThen(l.target.releaseWAL))
 	case s.target == open:
-		return false, inTurn(ctx, l.subscribe, l.unpublishKeyless, l.nowAndThen(l.source.releaseWAL))
+		return false, inTurn(ctx, l.subscribe, l.source.guardTables, l.nowAndThen(l.source.releaseWAL))
 	default:
 		return false, nil // a cutover was interrupted, and the next one goes on from there
 	}
@@ -171,16 +172,4 @@ func (l *link) prepareWayBack(ctx context.Context) error {
 		return err
 	}
 	return l.target.ensureSlot(ctx)
-}
-
-// unpublishKeyless keeps the updates of a table working that has lost its key. None is added, since nothing would copy it back.
-func (l *link) unpublishKeyless(ctx context.Context) error {
-	shared, err := l.target.shared(ctx, l.source)
-	if err == nil {
-		shared, err = l.target.stillPublished(ctx, shared)
-	}
-	if err != nil {
-		return err
-	}
-	return l.target.publish(ctx, shared)
 }

@@ -181,7 +181,9 @@ func (c *Cutover) drain(ctx context.Context) error {
 			m.fromGate = shut // also if the answer is lost
 			return m.from.moveGate(ctx, c.claim, shut)
 		}),
-		undrained(func(ctx context.Context, m *move) error { return m.from.awaitWriters(ctx, decide.DrainLimit) }),
+		undrained(func(ctx context.Context, m *move) error {
+			return m.from.awaitWriters(ctx, isGuarded, decide.DrainLimit)
+		}),
 		undrained(func(ctx context.Context, m *move) error { return m.from.flush(ctx, m.to, decide.DrainLimit) }),
 		undrained(c.requireSameTables),
 		undrained(func(ctx context.Context, m *move) error { return carrySequences(ctx, m.from, m.to) }),
@@ -254,7 +256,8 @@ func (c *Cutover) openNewSide(ctx context.Context, m *move) error {
 	if err != nil {
 		return err
 	}
-	if err := m.source.moveGate(ctx, c.claim, drained, `UPDATE pgkeel_import.gate SET applied = '`+position+`'`); err != nil {
+	if err := m.source.moveGate(ctx, c.claim, drained, `UPDATE pgkeel_import.gate SET applied = '`+position+`'`,
+		`UPDATE pgkeel_import.target_beacon SET number = 0, sent = now()`); err != nil {
 		return err
 	}
 	return m.target.moveGate(ctx, c.claim, open, m.alterSubscription("DISABLE"))

@@ -54,6 +54,9 @@ func (s side) gateSchema(state gate) []string {
 		`CREATE TABLE pgkeel_import.target_beacon (LIKE pgkeel_import.source_beacon INCLUDING ALL)`,
 		`INSERT INTO pgkeel_import.source_beacon VALUES (true, 0, now())`,
 		`INSERT INTO pgkeel_import.target_beacon VALUES (true, 0, now())`,
+		// Otherwise an application's own pg_dump would fail.
+		`GRANT USAGE ON SCHEMA pgkeel_import TO PUBLIC`,
+		`GRANT SELECT ON ALL TABLES IN SCHEMA pgkeel_import TO PUBLIC`,
 		s.guardFunction(state),
 	}
 }
@@ -143,13 +146,13 @@ func (s side) moveGate(ctx context.Context, claim string, to gate, statements ..
 	}))
 }
 
-// awaitWriters returns once every transaction has ended that got past the guard before the gate was shut. Each has a lock.
-func (s side) awaitWriters(ctx context.Context, limit time.Duration) error {
-	const writing = `FROM pg_locks JOIN pg_class c ON c.oid = relation
+// awaitWriters returns once every transaction has ended that has begun to write to one of those tables. Each has a lock.
+func (s side) awaitWriters(ctx context.Context, tables string, limit time.Duration) error {
+	writing := `FROM pg_locks JOIN pg_class c ON c.oid = relation
 		WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database())
-			AND mode IN ('RowExclusiveLock', 'AccessExclusiveLock') AND ` + isGuarded
+			AND mode IN ('RowExclusiveLock', 'AccessExclusiveLock') AND ` + tables
 	writers, err := texts(ctx, s, `SELECT DISTINCT virtualtransaction `+writing)
-	for began := time.Now(); err == nil; time.Sleep(5 * time.Millisecond) {
+	for began := time.Now(); err == nil; time.Sleep(5*time.Millisecond + time.Since(began)/20) {
 		// One that is prepared meanwhile gets another name.
 		var left []string
 		left, err = texts(ctx, s, `SELECT DISTINCT coalesce('process ' || pid, 'a prepared transaction') `+writing+` AND (virtualtransaction = ANY ($1) OR pid IS NULL)`, writers)

@@ -2,6 +2,7 @@ package importing
 
 import (
 	"context"
+	"regexp"
 	"slices"
 )
 
@@ -17,6 +18,7 @@ var objectsQuery = `
 				CASE WHEN relkind IN ('v', 'm') THEN pg_get_viewdef(r.oid) END,
 				(SELECT (seqtypid, seqincrement, seqmin, seqmax, seqcycle) FROM pg_sequence WHERE seqrelid = r.oid)) FROM relation r
 		UNION ALL SELECT 'the rows of the materialized view ' || name, '' FROM relation WHERE relkind = 'm' AND relispopulated
+		UNION ALL SELECT 'the owner of ' || name, relowner::regrole::text FROM relation
 		UNION ALL SELECT 'the privileges on ' || name, (SELECT string_agg(grantee::regrole || privilege_type, ',' ORDER BY grantee::regrole::text, privilege_type)
 			FROM aclexplode(relacl) WHERE grantee <> relowner AND privilege_type <> 'MAINTAIN') FROM relation
 		UNION ALL SELECT 'column ' || name || '.' || attname, concat(format_type(atttypid, atttypmod), attnotnull, attidentity, pg_get_expr(adbin, adrelid))
@@ -47,6 +49,8 @@ func (s side) objects(ctx context.Context) (objects, error) {
 	return one[objects](ctx, s, objectsQuery)
 }
 
+var aspect = regexp.MustCompile(`^the (owner of|privileges on) .* \(only on [a-z ]+\)$`)
+
 // differences lists where the two schemas have come apart. Two versions may word one definition differently, and this cluster
 // may have declared more, so a difference that has been there since the copy counts only if the target lacks the object.
 func differences(source, target, sourceAtCopy, targetAtCopy objects) (found []string) {
@@ -65,6 +69,8 @@ func differences(source, target, sourceAtCopy, targetAtCopy objects) (found []st
 			found = append(found, name+" (only on this cluster)")
 		}
 	}
+	// These go without saying for a relation that one side lacks.
+	found = slices.DeleteFunc(found, func(name string) bool { return aspect.MatchString(name) })
 	slices.Sort(found)
 	return found
 }

@@ -69,8 +69,11 @@ func (l *link) checkRoom(ctx context.Context, f *findings, newDatabases int) {
 	const short = `SELECT name || ' to at least ' || needed FROM pg_settings JOIN (VALUES %s) need (name, needed) USING (name) WHERE setting::int < needed`
 	const slots, senders = `('max_replication_slots', (SELECT count(*) FROM pg_replication_slots) + $1::int)`, `('max_wal_senders', (SELECT count(*) FROM pg_stat_replication) + $1::int)`
 	f.name("on the source, raise %s.")(texts(ctx, l.source, fmt.Sprintf(short, slots+", "+senders), newDatabases+1))
-	f.name("in postgresql_settings, raise %s.")(texts(ctx, l.target,
-		fmt.Sprintf(short, slots+`, ('max_logical_replication_workers', $2::int + 1), ('max_worker_processes', $2::int + 2)`), newDatabases, len(l.login.Databases)))
+	// The schema is made in one transaction, which locks each table, sequence and key.
+	relations, err := one[int](ctx, l.source, `SELECT count(*) FROM pg_class WHERE oid >= 16384`)
+	f.fail(err)
+	f.name("in postgresql_settings, raise %s.")(texts(ctx, l.target, fmt.Sprintf(short, slots+`, ('max_logical_replication_workers', $2::int + 1),
+		('max_worker_processes', $2::int + 2), ('max_locks_per_transaction', $3::int / current_setting('max_connections')::int)`), newDatabases, len(l.login.Databases), relations))
 }
 
 func (l *link) checkPrivileges(ctx context.Context, f *findings) {

@@ -3,6 +3,7 @@ package importing
 import (
 	"context"
 	"maps"
+	"time"
 )
 
 // Each side has two publications. They name their tables, which takes no superuser, and leaves a new table's writes alone.
@@ -22,11 +23,14 @@ func (t traits) publication() string {
 
 // publicationSchema has to run before the slot is made.
 func (s side) publicationSchema() []string {
-	actions := "insert, truncate"
+	return []string{`CREATE PUBLICATION ` + allChanges, `CREATE PUBLICATION ` + insertsOnly + ` WITH ` + s.insertsOnlyOptions()}
+}
+
+func (s side) insertsOnlyOptions() string {
 	if s.major() == 10 {
-		actions = "insert"
+		return `(publish = 'insert')`
 	}
-	return []string{`CREATE PUBLICATION ` + allChanges, `CREATE PUBLICATION ` + insertsOnly + ` WITH (publish = '` + actions + `')`}
+	return `(publish = 'insert, truncate')`
 }
 
 // published returns the publication of each table.
@@ -64,6 +68,30 @@ func (s side) publish(ctx context.Context, tables map[table]traits) error {
 		}
 	}
 	return nil
+}
+
+// settlePublications comes between adding a table and copying it. Before the minor releases of May 2025, a transaction
+// that has written to it earlier makes the WAL sender take it for unpublished, until a publication is next altered.
+func (s side) settlePublications(ctx context.Context) error {
+	if err := s.awaitWriters(ctx, `c.oid IN (SELECT prrelid FROM pg_publication_rel)`, time.Minute); err != nil {
+		return err
+	}
+	return s.run(ctx, `ALTER PUBLICATION `+insertsOnly+` SET `+s.insertsOnlyOptions())
+}
+
+// spareKeyless lets a table that has lost its replica identity take updates again.
+func (s side) spareKeyless(ctx context.Context) error {
+	published, err := s.published(ctx)
+	if err != nil {
+		return err
+	}
+	tables, err := s.tables(ctx)
+	for t, has := range tables {
+		if err == nil && !has.Keyed && published[t] == allChanges {
+			err = s.run(ctx, `SET LOCAL lock_timeout = '5s'`, "ALTER PUBLICATION "+allChanges+" DROP TABLE ONLY "+t.quoted())
+		}
+	}
+	return err
 }
 
 // stillPublished returns those of the tables that are in the publication which fits them.

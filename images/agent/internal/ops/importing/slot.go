@@ -11,17 +11,15 @@ import (
 type slotState struct {
 	Exists bool
 	// Lost is set once the server has removed WAL that the slot needs.
-	Lost          bool
-	RetainedBytes uint64
+	Lost bool
 }
 
 func (s slotState) usable() bool { return s.Exists && !s.Lost }
 
 func (s side) slotState(ctx context.Context) (state slotState, err error) {
 	err = s.QueryRow(ctx, `
-		SELECT true, coalesce(to_jsonb(s) ->> 'wal_status' = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL, false),
-			greatest(pg_current_wal_lsn() - restart_lsn, 0)::bigint
-		FROM pg_replication_slots s WHERE slot_name = $1`, s.slot).Scan(&state.Exists, &state.Lost, &state.RetainedBytes)
+		SELECT true, coalesce(to_jsonb(s) ->> 'wal_status' = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL, false)
+		FROM pg_replication_slots s WHERE slot_name = $1`, s.slot).Scan(&state.Exists, &state.Lost)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return state, nil
 	}
@@ -45,10 +43,16 @@ func (s side) ensureSlot(ctx context.Context) error {
 	return s.wrap(err)
 }
 
-// dropSlots drops those of this database whose names match. It fails while one is being read.
+// matchingSlots are those of this database whose names match $1.
+const matchingSlots = `FROM pg_replication_slots WHERE database = current_database() AND slot_name ~ ('^(' || $1 || ')$')`
+
+func (s side) retainedBytes(ctx context.Context, pattern string) (uint64, error) {
+	return one[uint64](ctx, s, `SELECT greatest(max(pg_current_wal_lsn() - restart_lsn), 0)::bigint `+matchingSlots, pattern)
+}
+
+// dropSlots fails while one is being read.
 func (s side) dropSlots(ctx context.Context, pattern string) error {
-	_, err := s.Exec(ctx, `SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots
-		WHERE database = current_database() AND slot_name ~ ('^(' || $1 || ')$')`, pattern)
+	_, err := s.Exec(ctx, `SELECT pg_drop_replication_slot(slot_name) `+matchingSlots, pattern)
 	return s.wrap(err)
 }
 

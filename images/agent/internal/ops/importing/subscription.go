@@ -2,6 +2,7 @@ package importing
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -128,12 +129,15 @@ func (l *link) cover(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	// A table that has lost its replica identity, or is gone from this side, must leave the publication first.
+	// The subscription forgets a table that is not published.
 	if err := l.source.publish(ctx, c.sound); err != nil || len(c.sound) == len(c.wanted) && len(c.sound) == c.subscribed {
 		return c.whole(), err
 	}
 	refresh := l.alterSubscription("REFRESH PUBLICATION")
 	if err := l.target.run(ctx, refresh); err != nil {
+		return false, err
+	}
+	if err := l.restartWorker(ctx); err != nil {
 		return false, err
 	}
 	anew := maps.Clone(c.wanted)
@@ -152,5 +156,19 @@ func (l *link) cover(ctx context.Context) (bool, error) {
 	if err := l.source.publish(ctx, c.wanted); err != nil {
 		return false, err
 	}
+	if err := l.source.settlePublications(ctx); err != nil {
+		return false, err
+	}
 	return false, l.target.run(ctx, refresh)
+}
+
+// restartWorker is for one that may have followed a table which is to be copied again. It would go on applying that table's
+// changes, which the copy brings too.
+func (l *link) restartWorker(ctx context.Context) error {
+	stuck, err := one[bool](ctx, l.target, `SELECT coalesce(bool_or(NOT pg_terminate_backend(pid, 30000)), false) FROM pg_stat_subscription
+		WHERE subname = $1 AND relid IS NULL AND pid IS NOT NULL AND EXISTS (SELECT FROM pgkeel_import.copied)`, l.subscription())
+	if stuck {
+		return errors.New("the subscription's worker does not end")
+	}
+	return err
 }

@@ -47,9 +47,12 @@ type traits struct {
 	Keyed bool
 	// FullIdentity is set if that is the whole row.
 	FullIdentity bool
-	// Signature changes when the table may have changed in a way that was not published.
+	// Signature changes when the table may have changed in a way that was not published, as by a new column with a default.
 	Signature string
 }
+
+// withoutEquality matches the types by which a subscription cannot compare two rows.
+const withoutEquality = `'^_?(json|jsonpath|xml|point|line|lseg|box|path|polygon|circle)$'`
 
 // tables returns those that can be published.
 func (s side) tables(ctx context.Context) (map[table]traits, error) {
@@ -69,10 +72,15 @@ func (s side) tables(ctx context.Context) (map[table]traits, error) {
 	rows, err := structs[row](ctx, s, fmt.Sprintf(`
 		SELECT nspname::text, relname::text,
 			relreplident = 'f' AND NOT (%[1]t AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND %[2]s))
+				AND (EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND indimmediate)
+					OR NOT EXISTS (SELECT FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = c.oid AND typname ~ %[4]s))
 			OR EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisvalid AND indimmediate
 				AND (relreplident = 'd' AND indisprimary OR relreplident = 'i' AND indisreplident)
 				AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attnum = ANY (indkey) AND %[2]s)),
-			relreplident = 'f', %[3]s::text `, s.major() >= 18, generated, storage)+relations(`relkind = 'r' AND relpersistence = 'p'`))
+			relreplident = 'f',
+			concat(%[3]s, ' ', (SELECT md5(string_agg(concat(attnum, ' ', atttypid, ' ', atttypmod), ',' ORDER BY attnum))
+				FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped))
+		`, s.major() >= 18, generated, storage, withoutEquality)+relations(`relkind = 'r' AND relpersistence = 'p'`))
 	tables := map[table]traits{}
 	for _, r := range rows {
 		tables[table{r.Schema, r.Name}] = traits{r.Keyed, r.FullIdentity, fmt.Sprint(r.Storage, " ", r.Keyed)}

@@ -19,7 +19,7 @@ type sighting struct {
 	report.Import
 	// trouble is what no retry mends.
 	trouble string
-	// copyErrors counts the copies of a table that have failed.
+	// copyErrors counts the subscription's.
 	copyErrors int
 }
 
@@ -31,17 +31,20 @@ func (j *job) watch(ctx context.Context) {
 
 	var l *link
 	seen := sighting{Import: report.Import{Database: j.database, State: report.ImportPreparing}}
-	// progressed is when the copy last got on, and errorsThen how many errors it had had.
-	progressed, errorsThen := time.Now(), 0
+	// The subscription has had errors from the first of these times to the second, with no long pause.
+	var failingSince, lastError time.Time
 	for range pace.Every(ctx, every) {
 		now, err := j.look(ctx, &l)
 		if err == nil {
 			j.failures.Delete("watch")
-			if now.State != seen.State || now.TablesCopied != seen.TablesCopied || now.copyErrors == errorsThen {
-				progressed, errorsThen = time.Now(), now.copyErrors
+			if now.copyErrors > seen.copyErrors {
+				if time.Since(lastError) > stalledAfter/2 {
+					failingSince = time.Now()
+				}
+				lastError = time.Now()
 			}
-			if seen = now; time.Since(progressed) > stalledAfter && now.copyErrors-errorsThen > 10 && now.State == report.ImportCopying {
-				seen.trouble = "The copy of a table keeps failing: `journalctl -u pgkeel-postgresql` has the error."
+			if seen = now; now.State == report.ImportCopying && now.trouble == "" && lastError.Sub(failingSince) > stalledAfter && time.Since(lastError) < stalledAfter/2 {
+				seen.trouble = "The copy keeps failing: `journalctl -u pgkeel-postgresql` has the error."
 			}
 		} else if ctx.Err() == nil {
 			j.fail("watch", err)
@@ -100,10 +103,16 @@ func (l *link) look(ctx context.Context) (seen sighting, err error) {
 	if err != nil {
 		return seen, err
 	}
-	seen.RetainedBytes = slot.RetainedBytes
+	copySlots, err := l.target.copySlots(ctx)
+	if err == nil {
+		seen.RetainedBytes, err = l.source.retainedBytes(ctx, l.source.slot+"|"+copySlots)
+	}
+	if err != nil {
+		return seen, err
+	}
 	err = l.target.QueryRow(ctx, `
 		SELECT count(*), count(*) FILTER (WHERE srsubstate = 'r'),
-			(SELECT coalesce(sum(sync_error_count), 0)::bigint FROM pg_stat_subscription_stats WHERE subname = $1)
+			(SELECT coalesce(sum(sync_error_count + apply_error_count), 0)::bigint FROM pg_stat_subscription_stats WHERE subname = $1)
 		FROM pg_subscription_rel WHERE srrelid <> 'pgkeel_import.source_beacon'::regclass AND srsubid = `+ownSubscription,
 		l.subscription()).Scan(&seen.Tables, &seen.TablesCopied, &seen.copyErrors)
 	if err != nil {

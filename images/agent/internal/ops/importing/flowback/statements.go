@@ -31,8 +31,10 @@ func (s *statement) bind(value *pglogrepl.TupleDataColumn) string {
 type relation struct {
 	name    string
 	columns []column
-	// wholeRow is set for REPLICA IDENTITY FULL, with which two rows may be alike.
+	// wholeRow is set if only all columns together identify a row, so that two rows may be alike.
 	wholeRow bool
+	// referenced is set if a foreign key leads here.
+	referenced bool
 }
 
 type column struct {
@@ -44,21 +46,39 @@ type column struct {
 
 func describe(ctx context.Context, conn *pgx.Conn, message *pglogrepl.RelationMessage) (*relation, error) {
 	r := &relation{name: pgx.Identifier{message.Namespace, message.RelationName}.Sanitize(), wholeRow: message.ReplicaIdentity == 'f'}
-	var names, types []string
+	var names, types, primaryKey []string
 	var identities []bool
-	err := conn.QueryRow(ctx, `SELECT array_agg(attname::text), array_agg(format_type(atttypid, atttypmod)), array_agg(attidentity = 'a')
-		FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped`, r.name).Scan(&names, &types, &identities)
+	err := conn.QueryRow(ctx, `
+		SELECT array_agg(attname::text), array_agg(format_type(atttypid, atttypmod)), array_agg(attidentity = 'a'),
+			array_agg(attname::text) FILTER (WHERE EXISTS (
+				SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'p' AND NOT condeferrable AND attnum = ANY (conkey))),
+			EXISTS (SELECT FROM pg_constraint WHERE confrelid = to_regclass($1))
+		FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped`, r.name).Scan(&names, &types, &identities, &primaryKey, &r.referenced)
 	if err != nil {
 		return nil, err
 	}
+	// With REPLICA IDENTITY FULL, a primary key still spares a scan of the table for each row.
+	byPrimaryKey := r.wholeRow && len(primaryKey) > 0 && !slices.ContainsFunc(primaryKey, func(name string) bool {
+		return !slices.ContainsFunc(message.Columns, func(sent *pglogrepl.RelationMessageColumn) bool { return sent.Name == name })
+	})
+	r.wholeRow = r.wholeRow && !byPrimaryKey
 	for _, sent := range message.Columns {
 		i := slices.Index(names, sent.Name)
 		if i < 0 {
 			return nil, fmt.Errorf("it lacks the column %q of %s: make the same change of schema there", sent.Name, r.name)
 		}
-		r.columns = append(r.columns, column{pgx.Identifier{sent.Name}.Sanitize(), types[i], sent.Flags&1 != 0, identities[i]})
+		key := sent.Flags&1 != 0 && (!byPrimaryKey || slices.Contains(primaryKey, sent.Name))
+		r.columns = append(r.columns, column{pgx.Identifier{sent.Name}.Sanitize(), types[i], key, identities[i]})
 	}
 	return r, nil
+}
+
+// truncate cannot name all tables that refer to this one, as TRUNCATE demands: the stream leaves a partitioned one out.
+func (r *relation) truncate() statement {
+	if r.referenced {
+		return statement{text: "DELETE FROM ONLY " + r.name}
+	}
+	return statement{text: "TRUNCATE ONLY " + r.name}
 }
 
 func (r *relation) insert(row *pglogrepl.TupleData) (s statement) {

@@ -39,9 +39,9 @@ type flow struct {
 	writer *writer
 	// inTransaction is about the origin's.
 	inTransaction bool
-	// applied is committed on the destination, received is queued for it, and confirmed is what the slot may let go of.
-	applied, received, confirmed pglogrepl.LSN
-	committed                    bool
+	// applied is committed on the destination, and received is queued for it.
+	applied, received pglogrepl.LSN
+	committed         bool
 }
 
 // Run returns nil once GoesOn says no.
@@ -68,8 +68,9 @@ func (s Stream) Run(ctx context.Context) error {
 	}
 }
 
+// report never passes the destination's own note, so a destination that has lost commits can be told by the slot.
 func (f *flow) report(ctx context.Context) error {
-	return pglogrepl.SendStandbyStatusUpdate(ctx, f.Origin, pglogrepl.StandbyStatusUpdate{WALWritePosition: f.confirmed})
+	return pglogrepl.SendStandbyStatusUpdate(ctx, f.Origin, pglogrepl.StandbyStatusUpdate{WALWritePosition: f.applied})
 }
 
 func (f *flow) step(ctx context.Context) error {
@@ -99,11 +100,6 @@ func (f *flow) step(ctx context.Context) error {
 		if message.Data[0] == pglogrepl.XLogDataByteID {
 			return f.take(ctx, message.Data[1:])
 		}
-		keepalive, err := pglogrepl.ParsePrimaryKeepaliveMessage(message.Data[1:])
-		if err == nil && !f.inTransaction && !pending {
-			f.confirmed = max(f.confirmed, keepalive.ServerWALEnd)
-		}
-		return err
 	}
 	return nil
 }
@@ -134,6 +130,6 @@ func (f *flow) commit(ctx context.Context) error {
 	if err := f.writer.commit(ctx, f.Progress, f.applied.String(), f.received.String()); err != nil {
 		return fmt.Errorf("up to %s: %w", f.received, err)
 	}
-	f.applied, f.confirmed, f.committed = f.received, max(f.confirmed, f.received), true
+	f.applied, f.committed = f.received, true
 	return nil
 }

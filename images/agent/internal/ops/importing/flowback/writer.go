@@ -3,7 +3,6 @@ package flowback
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/jackc/pglogrepl"
@@ -34,11 +33,10 @@ func newWriter(conn *pgx.Conn) *writer {
 // due keeps a steady stream from never being committed.
 func (w *writer) due() bool { return time.Since(w.began) > 20*time.Millisecond }
 
-func (w *writer) write(ctx context.Context, message pglogrepl.Message) (err error) {
+func (w *writer) write(ctx context.Context, message pglogrepl.Message) error {
 	switch message := message.(type) {
 	case *pglogrepl.RelationMessage:
-		w.relations[message.RelationID], err = describe(ctx, w.conn, message)
-		return err
+		return w.learn(ctx, message)
 	case *pglogrepl.InsertMessage:
 		return w.change(ctx, w.relations[message.RelationID].insert(message.Tuple))
 	case *pglogrepl.UpdateMessage:
@@ -46,13 +44,27 @@ func (w *writer) write(ctx context.Context, message pglogrepl.Message) (err erro
 	case *pglogrepl.DeleteMessage:
 		return w.change(ctx, w.relations[message.RelationID].delete(message.OldTuple))
 	case *pglogrepl.TruncateMessage:
-		var tables []string
 		for _, id := range message.RelationIDs {
-			tables = append(tables, "ONLY "+w.relations[id].name)
+			if err := w.change(ctx, w.relations[id].truncate()); err != nil {
+				return err
+			}
 		}
-		return w.change(ctx, statement{text: "TRUNCATE " + strings.Join(tables, ", ")})
 	}
 	return nil
+}
+
+// learn forgets the prepared statements when a table may have changed: they would read values as the types that its columns had.
+func (w *writer) learn(ctx context.Context, message *pglogrepl.RelationMessage) (err error) {
+	if w.relations[message.RelationID] != nil {
+		if err := w.send(ctx); err != nil {
+			return err
+		}
+		if err := w.conn.DeallocateAll(ctx); err != nil {
+			return err
+		}
+	}
+	w.relations[message.RelationID], err = describe(ctx, w.conn, message)
+	return err
 }
 
 func (w *writer) change(ctx context.Context, s statement) error {
