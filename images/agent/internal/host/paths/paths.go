@@ -22,6 +22,8 @@ const (
 	State    = DataDisk + "/state.json"
 	Outbox   = DataDisk + "/outbox.json"
 	Dumps    = DataDisk + "/dumps"
+	// Following is a node's part in a standby cluster.
+	Following = DataDisk + "/following.json"
 	// Damaged keeps the files that a repair has replaced, or that a standby has died of.
 	Damaged = DataDisk + "/damaged"
 	// Kept has the copies of the data that may hold commits which the primary lacks.

@@ -24,6 +24,7 @@ const (
 	ArchiveGap      Name = "archive_gap"
 	NotWritable     Name = "not_writable"
 	CopyKept        Name = "copy_kept"
+	BehindSource    Name = "behind_source"
 
 	ClientsWaiting       Name = "clients_waiting"
 	ConnectionsExhausted Name = "connections_exhausted"
@@ -58,6 +59,7 @@ func Names() []Name {
 		CopyKept,
 		ImportStalled,
 		ImportHoldsWAL,
+		BehindSource,
 	}
 	for _, name := range job.Names {
 		names = append(names, Failed(name))

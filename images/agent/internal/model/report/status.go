@@ -30,6 +30,8 @@ type NodeStatus struct {
 	Slots  []Slot `json:"slots,omitempty"`
 	// Imports are reported by the primary.
 	Imports []Import `json:"imports,omitempty"`
+	// Following is set in a cluster that is or was a standby cluster.
+	Following *Following `json:"following,omitempty"`
 }
 
 // NodeStatuses are those of the nodes that answer, by name.

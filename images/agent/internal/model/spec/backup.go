@@ -24,7 +24,12 @@ type RestoreFrom struct {
 	S3     *Bucket   `json:"s3"`
 	// AsOf is zero to read the bucket as it is now. The digest then lacks it, as that of an older agent does.
 	AsOf time.Time `json:"as_of,omitzero"`
+	// Follow makes a new cluster a standby cluster of the source, until its cutover.
+	Follow bool `json:"follow,omitempty"`
 }
+
+// Follows reports whether a new cluster would be a standby cluster. It says nothing of a cutover.
+func (s Spec) Follows() bool { return s.RestoreFrom != nil && s.RestoreFrom.Follow }
 
 // Bucket is in S3, or in a store that speaks its protocol.
 type Bucket struct {

@@ -53,6 +53,8 @@ type Config struct {
 	Spec
 	Self    string
 	Secrets Secrets
+	// Following is set by the agent of a standby cluster, until the cutover.
+	Following bool
 }
 
 // Parse checks a spec and secrets for the node of that name.
