@@ -39,7 +39,7 @@ func (r Repository) asOf(ctx context.Context, moment time.Time, progress Progres
 // lost adds what may help when files of the repository are missing or cannot be read.
 func (r Repository) lost(err error) error {
 	switch {
-	case r.bucket == nil:
+	case r.bucket == nil, r.config.Following:
 		return err
 	case r.moment.IsZero():
 		return fmt.Errorf("%w. If files were deleted or overwritten in a bucket that keeps versions, set restore_from.as_of to a moment before that", err)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -52,11 +53,17 @@ func (s set) end() wal.Position {
 
 var errNoStanza = errors.New("it does not exist")
 
+var undecipherable = regexp.MustCompile(`\[(Format|Crypto)Error\] unable to load info file`)
+
 func (r Repository) contents(ctx context.Context) (contents, error) {
 	const sound, noPath, noBackupYet, noData = 0, 1, 2, 3
 	output, err := r.run(ctx, "info", "--output=json", "--log-level-console=error")
 	if err != nil {
 		return contents{}, err
+	}
+	// What a wrong passphrase decrypts to is quoted in there, and need not even be JSON.
+	if undecipherable.MatchString(output) {
+		return contents{}, fmt.Errorf("stanza %s of %s: its list of backups cannot be deciphered", r.stanza, r)
 	}
 	var stanzas []contents
 	if err := json.Unmarshal([]byte(output), &stanzas); err != nil || len(stanzas) != 1 {

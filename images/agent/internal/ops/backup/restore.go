@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/model/wal"
 	"pgkeel/agent/internal/ops/provision"
+	"pgkeel/agent/internal/service/postgres"
 )
 
 // Restore fills dir from restore_from, and leaves a stopped primary that belongs to this cluster.
@@ -30,10 +32,15 @@ func Restore(ctx context.Context, c spec.Config, dir string, progress Progress) 
 		defer done()
 		from = past
 	}
-	repository, held, err := from.choose(ctx, target)
 	adopt := func(server *scratch) error {
 		return server.session(session.Database).Once(ctx, func(ctx context.Context, conn *pgx.Conn) error { return provision.Adopt(ctx, conn, c) })
 	}
+	return from.tryBackups(ctx, dir, target, progress, func(r Repository, plan recovery) error { return r.restore(ctx, plan, progress, adopt) })
+}
+
+// tryBackups has try fill dir from the best backup for that time, and from others for as long as that may help.
+func (r Repository) tryBackups(ctx context.Context, dir string, target time.Time, progress Progress, try func(Repository, recovery) error) error {
+	repository, held, err := r.choose(ctx, target)
 	var way lineage
 	if err == nil {
 		way, err = repository.lineage(ctx, held)
@@ -57,17 +64,17 @@ func Restore(ctx context.Context, c spec.Config, dir string, progress Progress) 
 		if backup.Error {
 			progress("the backup " + backup.Label + " holds damaged pages: run `pgkeel verify` afterwards")
 		}
-		if err = repository.restore(ctx, recovery{backup: backup, lineage: way, dir: dir, target: target}, progress, adopt); err == nil {
+		if err = try(repository, recovery{backup: backup, lineage: way, dir: dir, target: target}); err == nil {
 			break
 		}
 		// WAL brings the backups before it just as far.
 		if older, found := held.before(backup); found && errors.Is(err, errDamaged) && i == len(sets)-1 {
 			sets = append(sets, older)
 		}
-		err = errors.Join(err, discard(dir))
+		err = errors.Join(err, Discard(dir))
 	}
 	if errors.Is(err, errDamaged) {
-		err = from.lost(err)
+		err = r.lost(err)
 	}
 	if err != nil {
 		return fmt.Errorf("restore_from: %w", err)
@@ -94,6 +101,8 @@ func (r Repository) choose(ctx context.Context, target time.Time) (Repository, c
 		found, err := r.contents(ctx)
 		newest, reaches := found.newest(target)
 		switch {
+		case errors.Is(err, errNoStanza):
+			unreadable = append(unreadable, err.Error()+" (`pgkeel backup --list` on the source names its stanza)")
 		case err != nil:
 			unreadable = append(unreadable, err.Error()+" (is the passphrase right?)")
 		case reaches:
@@ -108,9 +117,8 @@ func (r Repository) choose(ctx context.Context, target time.Time) (Repository, c
 		return r, contents{}, r.lost(errors.New(strings.Join(slices.Concat([]string{r.String() + " has no backup to restore"}, unreadable, unfit), "; ")))
 	case len(fit)+len(unreadable) > 1:
 		return r, contents{}, fmt.Errorf("%s holds several histories, so name one as stanza: %s", r, strings.Join(append(fit, unreadable...), "; "))
-	default:
-		return chosen, held, nil
 	}
+	return chosen, held, chosen.checkVersion(held, strconv.Itoa(postgres.Major()))
 }
 
 // recovery is what to restore, and where.
@@ -131,8 +139,7 @@ func FoundDamage(drill job.Outcome) bool {
 	return drill.Failed && strings.Contains(drill.Summary, errDamaged.Error())
 }
 
-// restore copies a backup, replays the archive, and hands the running server to use.
-func (r Repository) restore(ctx context.Context, plan recovery, progress Progress, use func(*scratch) error) error {
+func (r Repository) copyBackup(ctx context.Context, plan recovery, progress Progress) error {
 	backup, dir := plan.backup, plan.dir
 	progress(fmt.Sprintf("restoring the backup %s (%d MB) from stanza %s of %s", backup.Label, backup.Info.Size>>20, r.stanza, r))
 	if err := os.Mkdir(dir, 0o700); err != nil {
@@ -149,10 +156,14 @@ func (r Repository) restore(ctx context.Context, plan recovery, progress Progres
 		return err
 	}
 	// pgBackRest's own restore command is in there.
-	if err := os.WriteFile(dir+"/postgresql.auto.conf", nil, 0o600); err != nil {
+	return os.WriteFile(dir+"/postgresql.auto.conf", nil, 0o600)
+}
+
+// restore copies a backup, replays the archive, and hands the running server to use.
+func (r Repository) restore(ctx context.Context, plan recovery, progress Progress, use func(*scratch) error) error {
+	if err := r.copyBackup(ctx, plan, progress); err != nil {
 		return err
 	}
-
 	server, err := r.replay(ctx, plan, progress)
 	if err != nil {
 		return err

@@ -29,8 +29,8 @@ func (s set) predates(oids string) bool {
 	return oids != "" && slices.ContainsFunc(strings.Split(oids, ","), func(oid string) bool { return !slices.Contains(known, oid) })
 }
 
-// discard removes a restore that has failed, with its tablespaces, which would be in the way of the next.
-func discard(dir string) error {
+// Discard removes a restore that has failed, with its tablespaces, which would be in the way of the next.
+func Discard(dir string) error {
 	versions, err := filepath.Glob(dir + "/pg_tblspc/*/PG_*")
 	for _, version := range versions {
 		err = errors.Join(err, os.RemoveAll(version))

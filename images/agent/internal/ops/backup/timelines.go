@@ -26,6 +26,8 @@ type timeline struct {
 	// last is its highest segment, if it has any. stored is when that arrived, or else its history file.
 	last   string
 	stored int64
+	// arrivals has the same for the segments that lie beside the last.
+	arrivals []int64
 }
 
 // lineage is the way through the archive that the recorded primaries took.
@@ -72,13 +74,21 @@ func (t timeline) isStray(timelines map[uint32]timeline, newest set) bool {
 
 // lineage needs a repository with a backup.
 func (r Repository) lineage(ctx context.Context, held contents) (lineage, error) {
-	archive := r.archivePath(held)
-	files, err := r.list(ctx, archive)
+	timelines, err := r.timelines(ctx, held)
 	if err != nil {
 		return lineage{}, err
 	}
-	newest := held.Backup[len(held.Backup)-1]
-	own := newest.end().Timeline
+	return chooseLineage(timelines, held.Backup[len(held.Backup)-1]), nil
+}
+
+// timelines returns the newest backup's, and all later ones.
+func (r Repository) timelines(ctx context.Context, held contents) (map[uint32]timeline, error) {
+	archive := r.archivePath(held)
+	files, err := r.list(ctx, archive)
+	if err != nil {
+		return nil, err
+	}
+	own := held.Backup[len(held.Backup)-1].end().Timeline
 	timelines := map[uint32]timeline{own: {Log: wal.Log{Timeline: own}}}
 	for name, file := range files {
 		if number, isHistory := wal.HistoryOf(name); isHistory && number >= own {
@@ -89,7 +99,7 @@ func (r Repository) lineage(ctx context.Context, held contents) (lineage, error)
 				t.Forks, err = wal.ParseHistory(history)
 			}
 			if err != nil {
-				return lineage{}, fmt.Errorf("reading %s of %s: %w", name, r, err)
+				return nil, fmt.Errorf("reading %s of %s: %w", name, r, err)
 			}
 			timelines[number] = t
 		}
@@ -98,18 +108,22 @@ func (r Repository) lineage(ctx context.Context, held contents) (lineage, error)
 		if number, isDir := segmentDirOf(dir); isDir && number >= own && timelines[number].last == "" {
 			segments, err := r.list(ctx, path.Join(archive, dir))
 			if err != nil {
-				return lineage{}, err
+				return nil, err
 			}
 			t := timelines[number]
 			for name, file := range segments {
-				if segment, _, _ := strings.Cut(name, "-"); wal.IsSegment(segment) && segment > t.last && !strings.HasSuffix(name, ".tmp") {
+				segment, _, _ := strings.Cut(name, "-")
+				if !wal.IsSegment(segment) || strings.HasSuffix(name, ".tmp") {
+					continue
+				}
+				if t.arrivals = append(t.arrivals, file.Time); segment > t.last {
 					t.last, t.stored = segment, file.Time
 				}
 			}
 			timelines[number] = t
 		}
 	}
-	return chooseLineage(timelines, newest), nil
+	return timelines, nil
 }
 
 // segmentDirOf returns the timeline of a directory of the archive, whose name is the start of its segments' names.

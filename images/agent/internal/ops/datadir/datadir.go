@@ -34,7 +34,7 @@ func New(c spec.Config, server *postgres.Server, view func() decide.View) *Direc
 	return &Directory{config: c, server: server, view: view}
 }
 
-// Initialize is the one place that reads restore_from, so no later change of that touches the data.
+// Initialize is the one place where a cluster with a record reads restore_from, so no later change of that touches the data.
 func (d *Directory) Initialize(ctx context.Context) error {
 	switch {
 	case d.config.IsWitness():
@@ -43,12 +43,12 @@ func (d *Directory) Initialize(ctx context.Context) error {
 		return d.server.Initialize(ctx, provision.Foundation(d.config))
 	}
 	defer d.progress.Store(nil)
-	return postgres.Create(func(dir string) error {
-		return backup.Restore(ctx, d.config, dir, func(sentence string) {
-			log.Print(sentence)
-			d.progress.Store(&sentence)
-		})
-	})
+	return postgres.Create(func(dir string) error { return backup.Restore(ctx, d.config, dir, d.tell) })
+}
+
+func (d *Directory) tell(sentence string) {
+	log.Print(sentence)
+	d.progress.Store(&sentence)
 }
 
 // Progress says how far a restore has come. It is empty at any other time.

@@ -2,15 +2,16 @@ package provision
 
 import (
 	"context"
+	"errors"
 
 	"github.com/jackc/pgx/v5"
 
 	"pgkeel/agent/internal/model/spec"
 )
 
-// Adopt makes a restored copy of another cluster this cluster's own, before it first meets the network.
+// Adopt makes a restored copy of another cluster this cluster's own, before it first takes a client's write.
 func Adopt(ctx context.Context, conn *pgx.Conn, c spec.Config) error {
-	if err := OwnPasswords(ctx, conn, c); err != nil {
+	if err := errors.Join(OwnPasswords(ctx, conn, c), Reopen(ctx, conn)); err != nil {
 		return err
 	}
 	return execute(ctx, conn,
