@@ -4,6 +4,7 @@ package routing
 import (
 	"context"
 	"errors"
+	"iter"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,13 +19,20 @@ import (
 	"pgkeel/agent/internal/service/pgpool"
 )
 
+// Loop is the failover loop, or that of a standby cluster.
+type Loop interface {
+	Latest() *loop.Snapshot
+	Views(context.Context) iter.Seq[decide.View]
+	SetPoolerIdle(bool)
+}
+
 // Router is one node's. That of a read replica does nothing, since it runs no poolers.
 type Router struct {
 	// readHealth is for the clients of read_only, and health for all others.
 	health, readHealth health
 
 	config   spec.Config
-	loop     *loop.Loop
+	loop     Loop
 	problems *problems.Tracker
 	poolers  *poolers
 	// healthyUntil is how long the last agent's claim to the endpoint stands in for this one's.
@@ -35,7 +43,7 @@ type Router struct {
 }
 
 // New returns a router that does nothing until its loops run.
-func New(c spec.Config, views *loop.Loop, tracker *problems.Tracker) *Router {
+func New(c spec.Config, views Loop, tracker *problems.Tracker) *Router {
 	r := &Router{config: c, loop: views, problems: tracker, poolers: newPoolers(c), migrated: make(chan struct{}, 1)}
 	// A restart of the agent is no reason to move the address, however long a busy node takes to reload its poolers.
 	if keepalived.WasHealthy() {

@@ -75,6 +75,10 @@ log_stats = 0
 		paths.Certificate, paths.Key, paths.CA, stem+".ca",
 		timing.DeadConnection().Seconds())
 
+	if c.Following { // the catalog has the source's password for the pooler's own role
+		ini += fmt.Sprintf("server_tls_cert_file = %s\nserver_tls_key_file = %s\n", paths.Certificate, paths.Key)
+	}
+
 	return conf.Files{
 		stem + ".ini":   ini + p.sharing(),
 		stem + ".ca":    c.Secrets.TLS.CA + "\n" + p.orders.CAs,

@@ -95,6 +95,9 @@ func files(c spec.Config, primary string, replicas []string) conf.Files {
 	settings, weights := fixed(c), weights(c, primary, replicas)
 	for i, name := range c.DataNodes() {
 		settings[fmt.Sprint("backend_weight", i)] = weights[name]
+		if c.Following && name == primary { // pgpool needs a primary, and would find none
+			settings[fmt.Sprint("backend_flag", i)] = "ALWAYS_PRIMARY"
+		}
 	}
 
 	var hba strings.Builder

@@ -176,8 +176,8 @@ func hba(c spec.Config, state report.State) string {
 		}
 	}
 	for _, from := range c.NodeNetworks() {
-		rule("all,replication", spec.RepmgrRole, from, "scram-sha-256")
-		rule(session.Database, spec.PoolerRole, from, "scram-sha-256")
+		rule("all,replication", spec.RepmgrRole, from, ownMethod(c))
+		rule(session.Database, spec.PoolerRole, from, ownMethod(c))
 	}
 	rule("all", strings.Join(spec.OwnRoles, ","), "all", "reject")
 	if state.Admit {
