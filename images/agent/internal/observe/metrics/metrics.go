@@ -37,6 +37,10 @@ func (s samples) of(ctx context.Context, c spec.Config, r status.Report) {
 	s.flag("primary_in_witness_zone", "Whether one zone has the primary and the witness.", c.InWitnessZone(r.Primary), nil)
 	s.gauge("epoch", "Grows with each promotion.", float64(r.Epoch), nil)
 	s.gauge("sync_standbys", "Members of the sync set.", float64(len(r.Sync)), nil)
+	s.flag("following", "Whether this is a standby cluster that has had no cutover.", r.Following != nil, nil)
+	if r.Following != nil && r.Following.LagSeconds != nil {
+		s.gauge("source_lag_seconds", "Age of the newest commit that a standby cluster has from its source.", *r.Following.LagSeconds, nil)
+	}
 	s.members(r)
 	s.alerts(r)
 	for _, slot := range r.Slots {
@@ -57,7 +61,7 @@ func (s samples) of(ctx context.Context, c spec.Config, r status.Report) {
 
 func (s samples) members(r status.Report) {
 	for _, node := range r.Nodes {
-		working := slices.Contains([]string{status.Serving, status.Streaming, status.Ready}, node.State)
+		working := slices.Contains([]string{status.Serving, status.Streaming, status.Replaying, status.Ready}, node.State)
 		s.flag("member_up", "Whether a node does the work of its role.", working, prometheus.Labels{"member": node.Name, "role": node.Role})
 		if node.LagBytes != nil {
 			s.gauge("member_lag_bytes", "WAL that a standby has yet to replay.", float64(*node.LagBytes), prometheus.Labels{"member": node.Name})

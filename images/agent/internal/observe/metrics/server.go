@@ -63,7 +63,9 @@ func routes(c spec.Config, source Source) http.Handler {
 		"/live":    func(status.Report) bool { return true },
 		"/healthy": func(r status.Report) bool { return r.Healthy },
 		"/primary": func(r status.Report) bool { return r.Writable && r.Primary == c.Self },
-		"/standby": func(r status.Report) bool { return r.StateOf(c.Self) == status.Streaming },
+		"/standby": func(r status.Report) bool {
+			return slices.Contains([]string{status.Streaming, status.Replaying}, r.StateOf(c.Self))
+		},
 	} {
 		informed(path, func(w http.ResponseWriter, _ *http.Request, report status.Report) {
 			if !holds(report) {

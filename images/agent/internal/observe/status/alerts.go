@@ -61,15 +61,20 @@ func backupAlerts(v decide.View, statuses report.NodeStatuses) (alerts []alert.A
 // Obstacles lists what the cluster cannot get past by itself.
 func Obstacles(v decide.View, statuses report.NodeStatuses) (found []string) {
 	for _, name := range v.Spec.Names() {
-		if reported := statuses[name]; reported.Stuck {
-			found = append(found, name+": "+reported.Why+".")
-		}
-		for _, fault := range statuses[name].Faults {
-			found = append(found, name+": "+fault+".")
-		}
+		found = append(found, obstaclesOf(name, statuses[name])...)
 	}
 	if primary := v.State.Record.Primary; len(found) == 0 && v.PrimaryLiveness == report.Lost && primary != "" {
 		found = append(found, "The primary, "+primary+", is lost and no standby has taken over: bring it back.")
+	}
+	return found
+}
+
+func obstaclesOf(name string, reported report.NodeStatus) (found []string) {
+	if reported.Stuck {
+		found = append(found, name+": "+reported.Why+".")
+	}
+	for _, fault := range reported.Faults {
+		found = append(found, name+": "+fault+".")
 	}
 	return found
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/decide/follow"
 	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/alert"
 	"pgkeel/agent/internal/model/job"
@@ -35,6 +36,8 @@ type Status struct {
 	Slots []report.Slot `json:"slots"`
 	// Imports are the databases of import_from.
 	Imports []report.Import `json:"imports"`
+	// Following is set in a standby cluster, until its cutover.
+	Following *Following `json:"following,omitempty"`
 }
 
 // Node is one row of the table. LagBytes is null where it is unknown or means nothing.
@@ -57,8 +60,8 @@ type Report struct {
 	Obstacles []string
 	// SwitchoverTo is the target of a switchover under way.
 	SwitchoverTo string `json:"Handover"`
-	// Progress says how far a restore has come.
-	Progress string
+	// Progress says how far a restore has come, on the node ProgressOf or else on the primary.
+	Progress, ProgressOf string
 	// Abandoned says why the last switchover was called off.
 	Abandoned string
 	// ForceRisks say what a forced promotion of this node may cost.
@@ -87,13 +90,16 @@ func (s Status) StateOf(name string) string {
 
 // Spares reports whether the cluster is whole apart from that node.
 func (s Status) Spares(name string) bool {
-	return s.Writable && !slices.ContainsFunc(s.Nodes, func(node Node) bool {
+	return s.Following != nil || s.Writable && !slices.ContainsFunc(s.Nodes, func(node Node) bool {
 		return node.Name != name && node.Role == "standby" && (node.State != Streaming || !slices.Contains(s.Sync, node.Name))
 	})
 }
 
 // Summarize takes one node's view, and the statuses of the nodes in it.
 func Summarize(v decide.View, statuses report.NodeStatuses) Report {
+	if statuses[v.Name].Follows() {
+		return summarizeFollowing(follow.View{Spec: v.Spec, Name: v.Name, Statuses: statuses})
+	}
 	rec := v.State.Record
 	primary := statuses[rec.Primary]
 	r := Report{SwitchoverTo: rec.SwitchoverTo, Abandoned: rec.Abandoned, Progress: primary.Progress, ForceRisks: forceRisks(v), Obstacles: Obstacles(v, statuses), Status: Status{

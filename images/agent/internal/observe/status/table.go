@@ -24,7 +24,7 @@ func (s Status) ExitCode() int {
 	switch {
 	case s.Healthy:
 		return ExitHealthy
-	case s.Writable:
+	case s.Writable, s.Following != nil && s.Following.Readable:
 		return ExitDegraded
 	default:
 		return ExitDown
@@ -33,10 +33,16 @@ func (s Status) ExitCode() int {
 
 var verdicts = map[int]string{ExitHealthy: "healthy", ExitDegraded: "DEGRADED, but takes writes", ExitDown: "NOT TAKING WRITES"}
 
+var followingVerdicts = map[int]string{ExitHealthy: "healthy", ExitDegraded: "DEGRADED, but serves reads", ExitDown: "NOT SERVING READS"}
+
 // Table puts the verdict first and the reasons last.
 func (s Status) Table() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "Cluster %s is %s (epoch %d)\n\n", s.Cluster, verdicts[s.ExitCode()], s.Epoch)
+	if s.Following != nil {
+		fmt.Fprintf(&text, "Standby cluster %s is %s\n%s\n\n", s.Cluster, followingVerdicts[s.ExitCode()], s.Following.sentence())
+	} else {
+		fmt.Fprintf(&text, "Cluster %s is %s (epoch %d)\n\n", s.Cluster, verdicts[s.ExitCode()], s.Epoch)
+	}
 
 	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "NODE\tADDRESS\tROLE\tSTATE\tSYNC\tLAG")
@@ -44,7 +50,7 @@ func (s Status) Table() string {
 		sync := "-"
 		if slices.Contains(s.Sync, node.Name) {
 			sync = "yes"
-		} else if node.Role == "standby" {
+		} else if node.Role == "standby" && s.Following == nil {
 			sync = "no"
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", node.Name, node.Address, node.Role, node.State, sync, size(node.LagBytes))

@@ -1,0 +1,62 @@
+package status
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"pgkeel/agent/internal/decide"
+	"pgkeel/agent/internal/model/alert"
+	"pgkeel/agent/internal/model/report"
+	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/model/wal"
+)
+
+// standbyCluster has replayed all that is in the archive, whose last commit is that old.
+func standbyCluster(lag time.Duration, change func(report.NodeStatuses)) Report {
+	cluster := spec.Spec{
+		Name: "spare", RestoreFrom: &spec.RestoreFrom{Name: "orders", Follow: true},
+		Nodes: map[string]spec.Node{"pg1": {Kind: "data"}, "pg2": {Kind: "data"}, "witness": {Kind: "witness"}},
+	}
+	statuses := report.NodeStatuses{"witness": {Following: &report.Following{FollowState: report.FollowState{Joined: true}}}}
+	for _, name := range cluster.DataNodes() {
+		statuses[name] = report.NodeStatus{
+			Report: report.Report{Server: report.Server{SystemID: "7", Phase: report.Running, Standby: true, Log: wal.Log{Timeline: 1}, Replayed: 9 * wal.SegmentSize}},
+			Following: &report.Following{
+				FollowState: report.FollowState{Joined: true, Stanza: "aaaaaaaa"}, CaughtUp: true, LastCommit: time.Date(2030, 1, 31, 12, 0, 0, 0, time.UTC), Lag: lag,
+				Source: report.Source{Stanza: "aaaaaaaa", Log: wal.Log{Timeline: 1}, Last: "000000010000000000000008"},
+			},
+		}
+	}
+	change(statuses)
+	return Summarize(decide.View{Spec: cluster, Name: "witness"}, statuses)
+}
+
+func TestAStandbyClusterIsHealthyWithoutAPrimary(t *testing.T) {
+	summary := standbyCluster(time.Minute, func(report.NodeStatuses) {})
+	assert.Equal(t, ExitHealthy, summary.ExitCode(), summary.Problems)
+	assert.Contains(t, summary.Table(), "Standby cluster spare is healthy\nIt follows orders, and has its commits up to 2030-01-31T12:00:00Z (1m0s ago).")
+
+	assert.Equal(t, ExitDegraded, standbyCluster(time.Minute, func(s report.NodeStatuses) { delete(s, "pg1") }).ExitCode())
+	assert.Equal(t, ExitDown, standbyCluster(time.Minute, func(s report.NodeStatuses) { delete(s, "pg1"); delete(s, "pg2") }).ExitCode())
+}
+
+func TestAStandbyClusterTellsWhyItIsBehind(t *testing.T) {
+	silent := standbyCluster(6*time.Minute, func(report.NodeStatuses) {})
+	require.Len(t, silent.Alerts, 1)
+	assert.Equal(t, alert.BehindSource, silent.Alerts[0].Name)
+	assert.Contains(t, silent.Problems[0], "The source has archived nothing newer.")
+
+	cutOff := func(names ...string) Report {
+		return standbyCluster(time.Minute, func(s report.NodeStatuses) {
+			for _, name := range names {
+				s[name].Following.Source.Error = "no route"
+			}
+		})
+	}
+	assert.Empty(t, cutOff("pg1").Alerts)
+	assert.Equal(t, "stalled", cutOff("pg1").StateOf("pg1"))
+	assert.Contains(t, cutOff("pg1", "pg2").Alerts[0].Summary, "is stalled: no route")
+}
