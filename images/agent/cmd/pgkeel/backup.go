@@ -32,6 +32,9 @@ func takeBackup(ctx context.Context, args []string) error {
 	}
 	config, repository, primary, err := openRepository()
 	switch {
+	case walOnly && errors.Is(err, errFollowing):
+		fmt.Println("A standby cluster has no commits of its own to archive.")
+		return nil
 	case err != nil:
 		return err
 	case list:
@@ -96,12 +99,17 @@ func drill(ctx context.Context, args []string) error {
 
 func tell(progress string) { log.Print(progress) }
 
+var errFollowing = errors.New("this is a standby cluster, which has no primary and no backups until `pgkeel cutover`: run this on its source")
+
 func openRepository() (config spec.Config, repository backup.Repository, primary string, err error) {
 	if config, err = jobs.Become(); err != nil {
 		return config, repository, "", err
 	}
 	state, err := disk.Load[report.State](paths.State)
+	following, _ := disk.Load[report.FollowState](paths.Following) // a damaged file is the agent's to deal with
 	switch {
+	case following.Joined && !following.Ended:
+		err = errFollowing
 	case !config.Backup.Enabled:
 		err = errors.New("backups are off: apply with backup.enabled = true")
 	case err == nil && state.Record.SystemID == "":
@@ -127,6 +135,17 @@ func pushWAL(ctx context.Context, args []string) error {
 	if err = backup.Push(ctx, config, args[0]); errors.Is(err, backup.ErrLeft) {
 		log.Printf("%s: %v", args[0], err)
 		return exitError(exitAtOnce)
+	}
+	return err
+}
+
+func fetchWAL(ctx context.Context, args []string) error {
+	if err := parse(args, 2, nil); err != nil {
+		return err
+	}
+	err := backup.Fetch(ctx, args[0], args[1])
+	if errors.Is(err, backup.ErrNotOffered) {
+		return exitError(1)
 	}
 	return err
 }

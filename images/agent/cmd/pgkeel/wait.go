@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -36,7 +37,7 @@ func wait(ctx context.Context, args []string) error {
 	report, err := watchStatus(ctx, timeout, func(report status.Report, err error) bool {
 		problems = slices.DeleteFunc(report.Problems, func(problem string) bool { return noObstacle(report, problem) })
 		if err == nil && len(problems) == 0 {
-			err = probe(ctx, config)
+			err = probe(ctx, config, report.Following != nil)
 		}
 		if err != nil {
 			problems = []string{err.Error()}
@@ -51,7 +52,11 @@ func wait(ctx context.Context, args []string) error {
 		for _, raised := range report.Alerts {
 			log.Print("Alert: ", raised.Summary)
 		}
-		log.Print("The cluster is ready, and has taken a write through its endpoint.")
+		if report.Following != nil {
+			log.Print("The standby cluster is ready, and has served a read through its endpoint.")
+		} else {
+			log.Print("The cluster is ready, and has taken a write through its endpoint.")
+		}
 		return nil
 	}
 
@@ -65,11 +70,11 @@ func wait(ctx context.Context, args []string) error {
 	return errors.Join(err, exitError(1))
 }
 
-// noObstacle is true of the problems that an operator or an application has brought about. They must not fail a change.
+// noObstacle is true of the problems that an operator, an application or a silent source has brought about. They must not fail a change.
 func noObstacle(report status.Report, problem string) bool {
 	return problem == status.PausedProblem || slices.ContainsFunc(report.Alerts, func(raised alert.Alert) bool {
 		return raised.Summary == problem && (raised.Name == alert.ClientsWaiting || raised.Name == alert.ConnectionsExhausted ||
-			raised.Name == alert.ExtensionMissing && rollIsPending())
+			raised.Name == alert.BehindSource || raised.Name == alert.ExtensionMissing && rollIsPending())
 	})
 }
 
@@ -104,7 +109,7 @@ func (p *progress) show(report status.Report) {
 		p.states = map[string]string{}
 	}
 	if report.Progress != p.restore && report.Progress != "" {
-		log.Printf("%s: %s", report.Primary, report.Progress)
+		log.Printf("%s: %s", cmp.Or(report.ProgressOf, report.Primary), report.Progress)
 	}
 	p.restore = report.Progress
 	for _, node := range report.Nodes {
@@ -119,7 +124,7 @@ func (p *progress) show(report status.Report) {
 // A failed clone stays a fault until the next one has ended, however well that goes.
 func (p *progress) hopeless(report status.Report, gracePeriod time.Duration) bool {
 	coming := slices.ContainsFunc(report.Nodes, func(node status.Node) bool {
-		return node.State == status.Unreachable || node.State == status.Cloning
+		return node.State == status.Unreachable || node.State == status.Cloning || node.State == status.Restoring
 	})
 	if len(causes(report)) == 0 || coming || p.failingSince.IsZero() {
 		p.failingSince = time.Now()
@@ -127,17 +132,21 @@ func (p *progress) hopeless(report status.Report, gracePeriod time.Duration) boo
 	return time.Since(p.failingSince) > gracePeriod
 }
 
-// probe commits a write the way a client does.
-func probe(ctx context.Context, c spec.Config) error {
+// probe commits a write the way a client does, or in a standby cluster reads.
+func probe(ctx context.Context, c spec.Config, following bool) error {
+	what, statement := "write", `UPDATE pgkeel.probe SET written = now()`
+	if following {
+		what, statement = "read", `SELECT FROM pgkeel.login('')`
+	}
 	ctx, cancel := context.WithTimeout(ctx, c.Timing().Request())
 	defer cancel()
 	target := session.Network(c, c.Endpoint.Host, c.Ports.ReadWrite, spec.PoolerRole, c.Secrets.Internal.Pooler)
 	err := target.Once(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, `UPDATE pgkeel.probe SET written = now()`)
+		_, err := conn.Exec(ctx, statement)
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("a write through %s failed: %w", c.Endpoint.Host, err)
+		return fmt.Errorf("a %s through %s failed: %w", what, c.Endpoint.Host, err)
 	}
 	return nil
 }

@@ -96,7 +96,7 @@ func (a *agent) watchConfiguration(ctx context.Context) {
 	var differed bool
 	for range pace.Every(ctx, every) {
 		differs := false
-		if latest := a.loop.Latest(); latest != nil {
+		if latest := a.views.Latest(); latest != nil {
 			for _, peer := range latest.View.Peers {
 				differs = differs || peer.Digest != latest.View.Digest
 			}

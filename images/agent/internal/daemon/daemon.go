@@ -3,6 +3,7 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"os"
 	"runtime"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 	"golang.org/x/sync/errgroup"
 
+	"pgkeel/agent/internal/daemon/follower"
 	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/ha/loop"
 	"pgkeel/agent/internal/ha/peer"
@@ -18,6 +20,7 @@ import (
 	"pgkeel/agent/internal/ha/witness"
 	"pgkeel/agent/internal/host/pace"
 	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/observe/metrics"
 	"pgkeel/agent/internal/observe/problems"
@@ -39,6 +42,8 @@ type agent struct {
 	problems *problems.Tracker
 	server   *postgres.Server
 	data     *datadir.Directory
+	// views is the loop, or in a standby cluster the one that takes its place. There, loop, jobs, slots and importer are nil.
+	views    views
 	loop     *loop.Loop
 	jobs     *schedule.Runner
 	tap      replay.Tap
@@ -47,6 +52,13 @@ type agent struct {
 	importer *importing.Importer
 	// direct counts the sessions on this node's server that use no pooler.
 	direct atomic.Int64
+	// followed is set in a cluster that was a standby cluster. A node that has missed the cutover learns of it so.
+	followed *report.Following
+}
+
+type views interface {
+	routing.Loop
+	SetDraining(bool)
 }
 
 // Run works until the context ends, and leaves PostgreSQL and the poolers running.
@@ -58,12 +70,19 @@ func Run(ctx context.Context, c spec.Config) error {
 	if err != nil {
 		return err
 	}
-	if err := render(c); err != nil {
+	following, err := follower.Load(c, state.Record)
+	if err := errors.Join(err, render(c)); err != nil {
 		return err
 	}
+	c.Following = following != nil && !following.Ended
 	a := &agent{config: c, pace: pace.New(c.Timing().Poll), problems: problems.NewTracker(), server: postgres.New(c)}
-	a.data, a.jobs = datadir.New(c, a.server, func() decide.View { return a.loop.Latest().View }), schedule.NewRunner(c, a.problems)
-	a.pools, a.slots = pools.NewSizer(c), slots.NewKeeper(c, a.server, a.problems)
+	a.data, a.pools = datadir.New(c, a.server, func() decide.View { return a.views.Latest().View }), pools.NewSizer(c)
+	if c.Following {
+		return a.follow(ctx, *following, stored.save)
+	} else if following != nil {
+		a.followed = &report.Following{FollowState: *following}
+	}
+	a.jobs, a.slots = schedule.NewRunner(c, a.problems), slots.NewKeeper(c, a.server, a.problems)
 	a.importer = importing.New(c, a.problems)
 	a.restoreAtStart(ctx, state)
 	peers, records := peer.NewPoller(c, a.pace), witness.NewClient(c, a.pace, a.problems)
@@ -72,6 +91,7 @@ func Run(ctx context.Context, c spec.Config) error {
 		SaveState: stored.save,
 		Heartbeat: heartbeat(),
 	})
+	a.views = a.loop
 	_, err = os.Stat(paths.Draining)
 	a.loop.SetDraining(err == nil)
 	router := routing.New(c, a.loop, a.problems)
@@ -86,7 +106,7 @@ func Run(ctx context.Context, c spec.Config) error {
 	})
 	group.Go(func() error { return router.ServeHealth(running) })
 	group.Go(func() error { return metrics.Serve(running, c, a.freshStatus) })
-	group.Go(func() error { return a.serveOperator(running) })
+	group.Go(func() error { return a.serveOperator(running, a.commands) })
 	group.Go(func() error { return watchSockets(running) })
 	group.Go(func() error { return a.tap.Serve(running, paths.Syslog) })
 	group.Go(func() error { reconcile.Run(running, c, a.loop.Views(running), a.problems); return nil })

@@ -24,10 +24,14 @@ func (a *agent) sendNotifications(ctx context.Context) {
 		}
 		return repmgr.Record(ctx, a.config, latest.View.State.Record.Primary, e)
 	}
+	a.notify(ctx, channels)
+}
+
+func (a *agent) notify(ctx context.Context, channels map[string]notify.Channel) {
 	outbox := notify.Open(paths.Outbox, channels, 3*a.config.Timing().Grace())
 	go outbox.Deliver(ctx)
 
-	for range a.loop.Views(ctx) {
+	for range a.views.Views(ctx) {
 		if view, statuses := a.cluster(); view.Informed {
 			outbox.Observe(time.Now(), view, statuses)
 			a.problems.Warn("events", outbox.Undelivered()...)

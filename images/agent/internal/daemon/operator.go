@@ -56,43 +56,50 @@ func (a *agent) drain(on bool) (err error) {
 		err = os.RemoveAll(paths.Draining)
 	}
 	if err == nil {
-		a.loop.SetDraining(on)
+		a.views.SetDraining(on)
 	}
 	return err
 }
 
 type trustedKey struct{}
 
-// serveOperator answers the pgkeel command on this node. Anyone may read the status.
-func (a *agent) serveOperator(ctx context.Context) error {
-	mux := http.NewServeMux()
-	stream := func(pattern string, command func(http.ResponseWriter, *http.Request) error) {
-		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			if latest := a.loop.Latest(); latest == nil || !latest.View.Informed {
-				http.Error(w, "the agent has just started, and is asking the other nodes", http.StatusServiceUnavailable)
-			} else if r.Method != http.MethodGet && r.Context().Value(trustedKey{}) != true {
-				http.Error(w, "run this with sudo", http.StatusForbidden)
-			} else if err := command(w, r); err != nil {
-				http.Error(w, err.Error(), http.StatusConflict)
-			}
-		})
-	}
-	handle := func(pattern string, command func(*http.Request) error) {
-		stream(pattern, func(w http.ResponseWriter, r *http.Request) error {
-			err := command(r)
-			if err == nil {
-				_ = json.NewEncoder(w).Encode(a.status()) // the caller sees a broken answer
-			}
-			return err
-		})
-	}
+// operatorAPI is what the pgkeel command talks to.
+type operatorAPI struct {
+	agent *agent
+	mux   *http.ServeMux
+}
+
+func (api operatorAPI) stream(pattern string, command func(http.ResponseWriter, *http.Request) error) {
+	api.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		if latest := api.agent.views.Latest(); latest == nil || !latest.View.Informed {
+			http.Error(w, "the agent has just started, and is asking the other nodes", http.StatusServiceUnavailable)
+		} else if r.Method != http.MethodGet && r.Context().Value(trustedKey{}) != true {
+			http.Error(w, "run this with sudo", http.StatusForbidden)
+		} else if err := command(w, r); err != nil {
+			http.Error(w, err.Error(), http.StatusConflict)
+		}
+	})
+}
+
+// handle answers with the status.
+func (api operatorAPI) handle(pattern string, command func(*http.Request) error) {
+	api.stream(pattern, func(w http.ResponseWriter, r *http.Request) error {
+		err := command(r)
+		if err == nil {
+			_ = json.NewEncoder(w).Encode(api.agent.status()) // the caller sees a broken answer
+		}
+		return err
+	})
+}
+
+// commands are those of a cluster that has a record.
+func (a *agent) commands(ctx context.Context, api operatorAPI) {
+	handle, stream := api.handle, api.stream
 	pause := func(paused bool) func(*http.Request) error {
 		return func(r *http.Request) error {
 			return a.loop.Submit(r.Context(), func(v decide.View) (decide.Step, error) { return decide.Pause(v, paused) })
 		}
 	}
-	handle("GET /status", func(*http.Request) error { return nil })
-	handle("POST /wake", func(*http.Request) error { a.pace.Hurry(); return nil })
 	handle("POST /pause", pause(true))
 	handle("POST /resume", pause(false))
 	handle("POST /switchover/check", func(r *http.Request) error {
@@ -100,11 +107,20 @@ func (a *agent) serveOperator(ctx context.Context) error {
 		return err
 	})
 	handle("POST /switchover", func(r *http.Request) error { return a.switchover(r.Context(), r.FormValue("to")) })
-	handle("POST /drain", func(*http.Request) error { return a.drain(true) })
-	handle("POST /drain/cancel", func(*http.Request) error { return a.drain(false) })
 	handle("POST /force/check", func(*http.Request) error { _, err := decide.Force(a.loop.Latest().View); return err })
 	handle("POST /force", func(r *http.Request) error { return a.loop.Submit(r.Context(), decide.Force) })
 	stream("POST /capture", func(w http.ResponseWriter, r *http.Request) error { return a.capture(ctx, w, r) })
+}
+
+// serveOperator answers the pgkeel command on this node. Anyone may read the status.
+func (a *agent) serveOperator(ctx context.Context, addCommands func(context.Context, operatorAPI)) error {
+	mux := http.NewServeMux()
+	api := operatorAPI{a, mux}
+	api.handle("GET /status", func(*http.Request) error { return nil })
+	api.handle("POST /wake", func(*http.Request) error { a.pace.Hurry(); return nil })
+	api.handle("POST /drain", func(*http.Request) error { return a.drain(true) })
+	api.handle("POST /drain/cancel", func(*http.Request) error { return a.drain(false) })
+	addCommands(ctx, api)
 
 	if err := os.Remove(paths.AgentSocket); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
