@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log"
 	"maps"
@@ -64,7 +65,7 @@ func accept(ctx context.Context, current spec.Config, kept, delivery spec.Delive
 
 // prepare refuses what the node cannot take over, and does what the agent has no right to do.
 func prepare(ctx context.Context, current, next spec.Config, untried bool) error {
-	err := current.CheckChange(next)
+	err := errors.Join(current.CheckChange(next), install.CheckFollow(current, next))
 	changed := !maps.Equal(current.Settings, next.Settings)
 	if err == nil && changed {
 		err = postgres.CheckNeeds(ctx, current, next)

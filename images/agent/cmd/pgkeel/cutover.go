@@ -23,7 +23,9 @@ func cutover(ctx context.Context, args []string) error {
 		return err
 	case c.ImportFrom != nil:
 		return onPrimary(ctx, c, func() error { return cutoverImport(ctx, c, check, back, force) })
+	case back:
+		return errors.New("--back is for import_from. The way back from a standby cluster is another one: see the manual")
 	default:
-		return errors.New("this cluster has no import_from")
+		return cutoverStandby(ctx, c, check, force)
 	}
 }

@@ -27,10 +27,11 @@ var commands = []command{
 	{"pause", "", "hold automatic failover", pause},
 	{"resume", "", "allow automatic failover again", resume},
 	{"promote", "--force [--yes]", "make this node primary, even if commits are lost", promote},
-	{"cutover", "[--check] [--back] [--force]", "end an import, and take the writes; or give them back", cutover},
+	{"cutover", "[--check] [--back] [--force]", "end an import or a standby cluster's following, and take the writes; or give them back", cutover},
 	{"import", "--restart DATABASE", "drop this cluster's copy of an imported database, and copy it again", restartImport},
 	{"drain", "[--cancel]", "take this node out of service, so that its machine can go", drain},
 	{"backup", "[--full|--list|--wal]", "take a backup, list them, or archive the latest WAL", takeBackup},
+	{"retire", "[--cancel] [--yes]", "shut all clients out, so that a standby cluster takes over with no commit lost", retire},
 	{"drill", "", "restore the newest backup into scratch space, and check it", drill},
 	{"dump", "[--to FOLDER] [--jobs N]", "dump the roles and all databases, in parallel, on a standby", makeDump},
 	{"verify", "", "check the checksum of every page on every node", verifyCluster},
@@ -48,6 +49,7 @@ var commands = []command{
 	{"haproxy-config", "", "print HAProxy's configuration (systemd runs this)", haproxyConfig},
 	{"keepalived-config", "FILE", "write keepalived's configuration (systemd runs this)", keepalivedConfig},
 	{"pgbackrest-push", "FILE", "archive a file of WAL (PostgreSQL runs this)", pushWAL},
+	{"pgbackrest-fetch", "FILE PATH", "get a file of WAL from a standby cluster's source (PostgreSQL runs this)", fetchWAL},
 	{"repmgr-hook", "HOOK", "answer repmgr (repmgr runs this)", repmgrHook},
 }
 
