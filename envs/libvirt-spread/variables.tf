@@ -136,12 +136,13 @@ variable "backup" {
 }
 
 variable "restore_from" {
-  description = "The cluster whose backups a new one starts from, up to time (RFC 3339) or else to their end. as_of reads a versioned bucket as it was at that moment, before its files were deleted or overwritten. Once the cluster exists, a change does nothing."
+  description = "The cluster whose backups a new one starts from, up to time (RFC 3339) or else to their end. as_of reads a versioned bucket as it was at that moment, before its files were deleted or overwritten. Once the cluster exists, a change does nothing. With follow, it stays a read-only standby cluster until `pgkeel cutover`; until then a change is reloaded, and another stanza restores the nodes in turn."
   type = object({
     name       = string
     time       = optional(string)
     as_of      = optional(string)
     stanza     = optional(string)
+    follow     = optional(bool)
     passphrase = optional(string)
     s3 = optional(object({
       bucket         = string

@@ -18,7 +18,7 @@ locals {
   buckets = jsondecode(nonsensitive(jsonencode({
     for input, given in local.repositories : input => try(given.s3, null) == null && var.object_store == null ? null : {
       bucket         = try(given.s3.bucket, input == "backup" ? var.object_store.bucket : null)
-      endpoint       = try(coalesce(given.s3.endpoint), var.object_store.endpoint, null)
+      endpoint       = try(coalesce(given.s3.endpoint), replace(var.object_store.endpoint, var.object_store.region, coalesce(given.s3.region)), var.object_store.endpoint, null)
       region         = try(coalesce(given.s3.region), var.object_store.region, "us-east-1")
       path_style     = try(given.s3.path_style, false)
       ca_certificate = try(regex(local.pem_certificates, given.s3.ca_certificate), try(given.s3.ca_certificate, null) == null ? null : "")
@@ -30,6 +30,6 @@ locals {
   })))
   backup = merge(local.backup_policy, { s3 = local.buckets.backup })
 
-  restore_point = jsondecode(nonsensitive(jsonencode(try({ for name in ["name", "time", "as_of", "stanza"] : name => var.restore_from[name] }, null))))
+  restore_point = jsondecode(nonsensitive(jsonencode(try({ for name in ["name", "time", "as_of", "stanza", "follow"] : name => var.restore_from[name] }, null))))
   restore_from  = one([for point in [local.restore_point] : merge(point, { s3 = local.buckets.restore_from }) if point != null])
 }

@@ -24,6 +24,11 @@ locals {
     if bucket != null && (input == "backup" ? local.backup_policy.enabled : local.restore_point != null)
   }
 
+  shares_source_folder = try(
+    local.restore_point.name == var.name && alltrue([for part in ["bucket", "endpoint"] : local.buckets.backup[part] == local.buckets.restore_from[part]]),
+    false,
+  )
+
   backup_problems = flatten([
     [for input, schedule in local.schedules :
       "${input}: ${jsonencode(schedule)} is no schedule. Give minute, hour, day, month and weekday (0 is Sunday) as cron does, such as \"30 2 * * *\", or \"\" for never."
@@ -50,5 +55,12 @@ locals {
       try(timecmp(point.time, point.as_of) < 0, true) ? "" : "time: the bucket as of ${point.as_of} holds only what came before. Give an earlier time, or none.",
       point.stanza == null || can(regex("^[0-9a-f]{8}$", point.stanza)) ? "" : "stanza: give its eight characters, as `pgkeel backup --list` shows them.",
     ])) if point != null],
+    [for point in [local.restore_point] : formatlist("restore_from.follow: %s", compact([
+      point.time == null && point.as_of == null ? "" : "a standby cluster replays all that its source archives. Remove time and as_of, or follow.",
+      local.buckets.restore_from != null ? "" : "a backup disk cannot be read while its cluster writes to it. Set backup.s3 on the source, and give that bucket as restore_from.s3.",
+      !local.shares_source_folder ? "" : "after its cutover, this cluster would write into its source's folder, and expire those backups. Give it another name, or another backup.s3.",
+      !contains(values(local.members)[*].kind, "replica") ? "" : "a standby cluster has no read replicas. Add them after its cutover, and remove follow then.",
+      nonsensitive(var.import_from == null) ? "" : "a standby cluster takes no writes, and so no import. Remove import_from, or follow.",
+    ])) if try(point.follow, false)],
   ])
 }

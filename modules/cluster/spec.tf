@@ -75,7 +75,7 @@ locals {
     postgresql_settings = local.settings[""]
 
     # The agents of the first release refuse a field that they do not know, so the later ones are left out unless they are used.
-    restore_from = try({ for field, value in local.restore_from : field => value if field != "as_of" || value != null }, null)
+    restore_from = try({ for field, value in local.restore_from : field => value if !contains(["as_of", "follow"], field) || !contains(["null", "false"], jsonencode(value)) }, null)
     databases    = { for name, database in local.databases : name => { for field, value in database : field => value if field != "locale" || value != null } }
     roles = {
       for name, role in local.roles : name => merge(

@@ -73,6 +73,10 @@ func TestRefusalsNameTheInputAndTheFix(t *testing.T) {
 			object{"restore_from": object{"name": "old", "time": "2030-01-31T09:30:00Z", "as_of": "2030-01-31T10:00:00+01:00"}},
 			[]string{`restore_from.as_of: only a bucket keeps old versions... Give s3`, `restore_from.time: the bucket as of 2030-01-31T10:00:00+01:00... Give an earlier time`},
 		},
+		"a standby cluster": {
+			object{"restore_from": object{"name": "old", "follow": true, "time": "2030-01-31T09:30:00Z"}},
+			[]string{`restore_from.follow: a standby cluster replays all... Remove time`, `restore_from.follow: a backup disk cannot be read... Set backup.s3 on the source`},
+		},
 		"foreign servers": {
 			object{"foreign_servers": object{
 				"nothing": nil,

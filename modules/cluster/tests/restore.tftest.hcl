@@ -35,3 +35,31 @@ run "with_as_of" {
     error_message = "The spec carries as_of."
   }
 }
+
+run "with_follow_in_another_region" {
+  command = plan
+
+  variables {
+    object_store = { bucket = "own", endpoint = "s3.eu-west-1.amazonaws.com", region = "eu-west-1" }
+    restore_from = { name = "demo", follow = true, s3 = { bucket = "old", region = "eu-north-1" } }
+  }
+
+  assert {
+    condition     = local.spec.restore_from.follow && local.spec.restore_from.s3.endpoint == "s3.eu-north-1.amazonaws.com"
+    error_message = "The spec carries follow, and the endpoint of the bucket's region."
+  }
+}
+
+run "following_its_own_folder" {
+  command = plan
+
+  variables {
+    restore_from = { name = "demo", follow = true, s3 = { bucket = "own" } }
+  }
+  expect_failures = [terraform_data.checks]
+
+  assert {
+    condition     = strcontains(one(local.backup_problems), "would write into its source's folder")
+    error_message = "A standby cluster must not back up to where its source does."
+  }
+}
