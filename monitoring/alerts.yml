@@ -3,7 +3,7 @@ groups:
   - name: pgkeel
     rules:
       - alert: PgkeelNoPrimary
-        expr: max by (cluster) (pgkeel_writable) == 0
+        expr: max by (cluster) (pgkeel_writable) == 0 unless max by (cluster) (pgkeel_following) == 1
         for: 15s
         labels: { severity: critical }
         annotations:
@@ -19,7 +19,7 @@ groups:
           runbook: docs/runbook.md#the-cluster-waits-for-a-human
 
       - alert: PgkeelOneCopy
-        expr: min by (cluster) (pgkeel_sync_standbys) == 0
+        expr: min by (cluster) (pgkeel_sync_standbys) == 0 unless max by (cluster) (pgkeel_following) == 1
         for: 2m
         labels: { severity: critical }
         annotations:
@@ -111,6 +111,16 @@ groups:
           summary: "{{ $labels.cluster }} has {{ $labels.member }} over 256 MiB behind."
           runbook: docs/runbook.md#a-standby-lags
 
+      - alert: PgkeelBehindSource
+        expr: |
+          max by (cluster) (pgkeel_alert{name="behind_source"}) == 1
+          or max by (cluster) (pgkeel_following) == 1 unless max by (cluster) (pgkeel_source_lag_seconds)
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.cluster }} is a standby cluster, and lacks its source's recent commits."
+          runbook: docs/runbook.md#a-standby-cluster-is-behind-its-source
+
       - alert: PgkeelWitnessDown
         expr: max by (cluster) (pgkeel_member_up{role="witness"}) == 0
         for: 2m
@@ -152,7 +162,7 @@ groups:
           runbook: docs/runbook.md#archiving-fails
 
       - alert: PgkeelBackupOld
-        expr: time() - max by (cluster) (pgkeel_task_success_timestamp_seconds{task="backup"}) > 36 * 3600
+        expr: time() - max by (cluster) (pgkeel_task_success_timestamp_seconds{task="backup"}) > 36 * 3600 unless max by (cluster) (pgkeel_following) == 1
         for: 1h
         labels: { severity: warning }
         annotations:

@@ -279,6 +279,28 @@ tests:
           - exp_labels: { cluster: a, severity: critical }
             exp_annotations: { summary: "a has a damaged page, or a node that could not be checked.", runbook: "docs/runbook.md#a-checksum-has-failed" }
 
+  - name: "BehindSource: a standby cluster needs no primary, and has to be recent and to run"
+    interval: 1m
+    input_series:
+      - { series: 'pgkeel_following{cluster="a", node="pg1"}', values: 1x90 }
+      - { series: 'pgkeel_writable{cluster="a", node="pg1"}', values: 0x90 }
+      - { series: 'pgkeel_sync_standbys{cluster="a", node="pg1"}', values: 0x90 }
+      - { series: 'pgkeel_source_lag_seconds{cluster="a", node="pg1"}', values: 60x20 stale }
+      - { series: 'pgkeel_alert{cluster="a", node="pg1", name="behind_source"}', values: 0x4 1x5 0x80 }
+    alert_rule_test:
+      - { alertname: PgkeelNoPrimary, eval_time: 5m }
+      - { alertname: PgkeelOneCopy, eval_time: 5m }
+      - { alertname: PgkeelBehindSource, eval_time: 6m }
+      - alertname: PgkeelBehindSource
+        eval_time: 7m
+        exp_alerts: &behind
+          - exp_labels: { cluster: a, severity: critical }
+            exp_annotations:
+              summary: "a is a standby cluster, and lacks its source's recent commits."
+              runbook: docs/runbook.md#a-standby-cluster-is-behind-its-source
+      - { alertname: PgkeelBehindSource, eval_time: 20m }
+      - { alertname: PgkeelBehindSource, eval_time: 24m, exp_alerts: *behind }
+
   - name: "CopyKept: at once"
     interval: 1m
     input_series:
