@@ -91,7 +91,7 @@ func prepare(t *testing.T, env string, options Options, platform func(*Cluster) 
 	if options.Source != "" {
 		useSource(t, dir, options.Source)
 	}
-	c := &Cluster{name: name, vars: vars, terraform: terraformOptions(t, dir, options.Binary)}
+	c := &Cluster{name: vars["name"].(string), vars: vars, terraform: terraformOptions(t, dir, options.Binary)}
 	c.Platform = platform(c)
 	c.SetVars(t, nil)
 	t.Cleanup(func() {
