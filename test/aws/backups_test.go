@@ -45,17 +45,22 @@ var motosS3 = httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: 
 // With keys, no container asks a metadata service for a role.
 func serveBucket(t *testing.T, bucket string, store http.Handler) object {
 	t.Helper()
+	return serveBucketAt(t, hostAddress, storePort, bucket, store)
+}
+
+func serveBucketAt(t *testing.T, address string, port int, bucket string, store http.Handler) object {
+	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(t, err)
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "the store"}, IPAddresses: []net.IP{net.ParseIP(hostAddress)},
+		Subject: pkix.Name{CommonName: "the store"}, IPAddresses: []net.IP{net.ParseIP(address)},
 		NotBefore: time.Now(), NotAfter: time.Now().AddDate(0, 0, 1), IsCA: true, BasicConstraintsValid: true,
 	}
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	require.NoError(t, err)
 
-	// On all addresses, since hostAddress comes with the containers' network.
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", fmt.Sprint(":", storePort))
+	// On all addresses, since that one comes with the containers' network.
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", fmt.Sprint(":", port))
 	require.NoError(t, err)
 	server := httptest.NewUnstartedServer(store)
 	require.NoError(t, server.Listener.Close())
@@ -64,7 +69,7 @@ func serveBucket(t *testing.T, bucket string, store http.Handler) object {
 	t.Cleanup(server.Close)
 
 	return object{
-		"bucket": bucket, "endpoint": fmt.Sprint(hostAddress, ":", storePort), "path_style": true,
+		"bucket": bucket, "endpoint": fmt.Sprint(address, ":", port), "path_style": true,
 		"access_key": accessKey, "secret_key": secretKey,
 		"ca_certificate": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})),
 	}
