@@ -30,6 +30,13 @@ func (m move) anOpenTransactionCallsItOff(t *testing.T) {
 	assert.Contains(t, said, fmt.Sprint("still open after 5s: process ", writer.PID()))
 	assert.Contains(t, said, "called off, and the source takes the writes")
 	writer.do("COMMIT")
+
+	step(t, "a source that does not answer, here for the lock on a sequence, ends the pause too")
+	writer.do("BEGIN; ALTER SEQUENCE tickets RENAME TO locked")
+	said = m.refused(t, "witness", "sudo pgkeel cutover", "")
+	assert.Contains(t, said, "deadline exceeded")
+	assert.Contains(t, said, "called off, and the source takes the writes")
+	writer.do("ROLLBACK")
 	changeShop(t, m.old)
 	refusesWrites(t, m.next)
 }

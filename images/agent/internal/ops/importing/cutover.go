@@ -11,9 +11,13 @@ import (
 
 	"pgkeel/agent/internal/decide"
 	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/service/forwarding"
 )
 
 var errCuttingOver = errors.New("neither side takes writes. Unless a cutover is running, finish it with `pgkeel cutover`, or undo it with `pgkeel cutover --back`")
+
+// pauseLimit is for a side that stops answering. It leaves time to call the cutover off while the poolers still hold.
+const pauseLimit = forwarding.HoldLimit * 3 / 4
 
 // Cutover moves the writes of all imported databases from one side to the other. It runs on the primary.
 //
@@ -98,7 +102,9 @@ func (c *Cutover) Run(ctx context.Context, force bool) (paused time.Duration, er
 	}
 	began := time.Now()
 	if slices.ContainsFunc(c.moves, func(m *move) bool { return m.fromGate != drained }) {
-		if err := inTurn(ctx, c.poolers.hold, c.drain); err != nil {
+		draining, cancel := context.WithTimeout(ctx, pauseLimit)
+		defer cancel()
+		if err := inTurn(draining, c.poolers.hold, c.drain); err != nil {
 			return 0, c.callOff(ctx, err)
 		}
 	}

@@ -158,7 +158,7 @@ func (j *job) alerts(seen sighting) (alerts []alert.Alert) {
 	if seen.State != report.ImportCuttingOver {
 		j.failures.Delete("cutover")
 	} else {
-		j.fail("cutover", errCuttingOver)
+		j.failures.LoadOrStore("cutover", failure{errCuttingOver, time.Now()})
 	}
 	for _, loop := range []string{"cutover", "watch", "steer", "send changes back"} {
 		if last, found := j.failures.Load(loop); found && time.Since(last.(failure).since) > stalledAfter {
