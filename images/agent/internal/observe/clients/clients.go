@@ -104,7 +104,7 @@ func ExtensionAlerts(node string, missing []string) (alerts []alert.Alert) {
 		alerts = append(alerts, alert.Alert{
 			Name: alert.ExtensionMissing, Unhealthy: true,
 			Summary: fmt.Sprintf("The extension %q is not available on %s: correct its name, or build an image that has it and roll that out.", name, node),
-			Action:  "The image's variable extensions adds it, and scripts/roll replaces the machines.",
+			Action:  "The image's variable extensions, extra_packages or package_files adds it, and scripts/roll replaces the machines.",
 		})
 	}
 	return alerts

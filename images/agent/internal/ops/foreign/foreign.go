@@ -40,6 +40,19 @@ func ServerOptions(name string, server spec.ForeignServer) map[string]string {
 	return options
 }
 
+// MappingOptions are all secrets.
+func MappingOptions(login spec.ForeignLogin) map[string]string {
+	options := map[string]string{}
+	maps.Copy(options, login.Options)
+	if login.User != nil {
+		options["user"] = *login.User
+	}
+	if login.Password != nil {
+		options["password"] = *login.Password
+	}
+	return options
+}
+
 // TableOptions leaves a program's arguments and environment out of the catalog, which every role can read.
 func TableOptions(server, name string, table spec.ForeignTable) map[string]string {
 	options := map[string]string{}

@@ -12,6 +12,7 @@ import (
 
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/ops/foreign"
+	"pgkeel/agent/internal/service/postgres"
 )
 
 // declaredMark is the comment that tells pgkeel's foreign servers and tables from those made by hand.
@@ -30,6 +31,10 @@ func declareForeign(ctx context.Context, conn *pgx.Conn, c spec.Config, database
 			return err
 		}
 		for _, server := range slices.Sorted(maps.Keys(servers)) {
+			// A missing one has an alert of its own, and waits for a primary whose image has it.
+			if !postgres.HasExtension(servers[server].ExtensionName()) {
+				continue
+			}
 			if err := declareServer(ctx, conn, server, servers[server], c.Databases[database].Owner); err != nil {
 				return fmt.Errorf("foreign server %q: %w", server, err)
 			}
@@ -39,9 +44,11 @@ func declareForeign(ctx context.Context, conn *pgx.Conn, c spec.Config, database
 }
 
 func declareServer(ctx context.Context, conn *pgx.Conn, server string, declared spec.ForeignServer, owner string) error {
-	err := execute(ctx, conn,
-		"CREATE EXTENSION IF NOT EXISTS "+name(declared.Wrapper)+" SCHEMA public",
-		"CREATE SERVER IF NOT EXISTS "+name(server)+" FOREIGN DATA WRAPPER "+name(declared.Wrapper))
+	if err := createWrapper(ctx, conn, declared); err != nil {
+		return err
+	}
+	err := execute(ctx, conn, "CREATE SERVER IF NOT EXISTS "+name(server)+" FOREIGN DATA WRAPPER "+name(declared.Wrapper)+
+		optionsClause(nil, foreign.ServerOptions(server, declared)))
 	if err != nil {
 		return err
 	}
@@ -61,21 +68,17 @@ func declareServer(ctx context.Context, conn *pgx.Conn, server string, declared 
 	for role, login := range declared.Users {
 		statements = append(statements,
 			"GRANT USAGE ON FOREIGN SERVER "+name(server)+" TO "+name(role),
-			fmt.Sprintf("CREATE USER MAPPING FOR %s SERVER %s OPTIONS (user %s, password %s)", name(role), name(server), literal(login.User), literal(login.Password)))
+			"CREATE USER MAPPING FOR "+name(role)+" SERVER "+name(server)+optionsClause(nil, foreign.MappingOptions(login)))
 	}
 	if err := execute(ctx, conn, statements...); err != nil {
 		return err
 	}
 
-	grant := "SELECT ON %s TO %s WITH GRANT OPTION"
-	if declared.Wrapper == "postgres_fdw" {
-		grant = "SELECT, INSERT, UPDATE, DELETE, TRUNCATE ON %s TO %s" // the other server decides what a login may do
-	}
 	for _, table := range slices.Sorted(maps.Keys(declared.Tables)) {
 		err := declareTable(ctx, conn, server, table, declared.Tables[table])
 		for _, role := range grantees(declared, owner) {
 			if err == nil {
-				err = execute(ctx, conn, "GRANT "+fmt.Sprintf(grant, inPublic(table), name(role)))
+				err = execute(ctx, conn, grantTable(declared, inPublic(table), name(role))...)
 			}
 		}
 		if err != nil {
@@ -85,9 +88,31 @@ func declareServer(ctx context.Context, conn *pgx.Conn, server string, declared 
 	return nil
 }
 
+func createWrapper(ctx context.Context, conn *pgx.Conn, declared spec.ForeignServer) error {
+	// With CASCADE, an extension that insists on a schema of its own gets that.
+	if err := execute(ctx, conn, "CREATE EXTENSION IF NOT EXISTS "+name(declared.ExtensionName())+" SCHEMA public CASCADE"); err != nil {
+		return err
+	}
+	wrappers, err := names(ctx, conn, `SELECT fdwname::text FROM pg_foreign_data_wrapper ORDER BY 1`)
+	if err == nil && !slices.Contains(wrappers, declared.Wrapper) {
+		err = fmt.Errorf("the extension %s makes no wrapper %s: correct wrapper or extension. With it, the database has the wrappers %q",
+			declared.ExtensionName(), declared.Wrapper, wrappers)
+	}
+	return err
+}
+
+// grantTable leaves it to the other server what a login may do. Without logins, there is nobody to refuse a write.
+func grantTable(server spec.ForeignServer, table, role string) []string {
+	const writes = "INSERT, UPDATE, DELETE, TRUNCATE"
+	if len(server.Users) > 0 {
+		return []string{"GRANT SELECT, " + writes + " ON " + table + " TO " + role}
+	}
+	return []string{"REVOKE " + writes + " ON " + table + " FROM " + role, "GRANT SELECT ON " + table + " TO " + role + " WITH GRANT OPTION"}
+}
+
 // grantees may use the server's tables. Those stay the superuser's, or their owner could name any file.
 func grantees(server spec.ForeignServer, owner string) []string {
-	if server.Wrapper == "postgres_fdw" {
+	if server.Wrapper == "postgres_fdw" || len(server.Users) > 0 {
 		return slices.Collect(maps.Keys(server.Users))
 	}
 	return []string{owner}

@@ -42,7 +42,12 @@ func declaredExtensions(c spec.Config) (names []string) {
 
 // MissingExtensions lists those that the spec asks for, and this node's image lacks.
 func MissingExtensions(c spec.Config) []string {
-	return slices.DeleteFunc(declaredExtensions(c), HasExtension)
+	names := declaredExtensions(c)
+	for _, server := range c.Secrets.Given.ForeignServers {
+		names = append(names, server.ExtensionName())
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), HasExtension)
 }
 
 func namedLibraries(c spec.Config) []string {
