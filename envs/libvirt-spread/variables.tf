@@ -194,13 +194,18 @@ variable "monitoring" {
 }
 
 variable "foreign_servers" {
-  description = "postgres_fdw and file_fdw servers by name, with their logins by local role and their tables. A change is reloaded."
+  description = "Servers of postgres_fdw, file_fdw or any wrapper in the image, by name, with their logins by local role and their tables. A change is reloaded."
   type = map(object({
     database       = string
     wrapper        = string
+    extension      = optional(string)
     options        = optional(map(string))
     ca_certificate = optional(string)
-    users          = optional(map(object({ user = string, password = string })))
+    users = optional(map(object({
+      user     = optional(string)
+      password = optional(string)
+      options  = optional(map(string))
+    })))
     tables = optional(map(object({
       columns     = list(object({ name = string, type = string }))
       options     = optional(map(string))

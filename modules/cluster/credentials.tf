@@ -53,7 +53,7 @@ locals {
     webhook_url     = try(var.notifications.webhook.url, null)
     backup          = local.repository_secrets.backup
     restore_from    = local.repository_secrets.restore_from
-    foreign_servers = var.foreign_servers
+    foreign_servers = local.foreign_secrets
   })
 
   secrets = {

@@ -91,7 +91,12 @@ func TestRefusalsNameTheInputAndTheFix(t *testing.T) {
 						"columns": []object{{"name": "", "type": "text"}}, "options": object{"program": secret}, "environment": object{"A B": secret},
 					}},
 				},
-				"cache": object{"database": nil, "wrapper": "redis_fdw"},
+				"cache": object{
+					"database": nil, "wrapper": "Redis_FDW ", "extension": "../redis", "ca_certificate": secret,
+					"users":  object{"app": object{"password": secret, "options": object{"password": secret}}, "none": nil},
+					"tables": object{"keys": object{"columns": []object{{"name": "key", "type": "text"}}, "content": secret}},
+				},
+				"half": object{"database": "app", "wrapper": "postgres_fdw", "options": object{"host": "h"}, "users": object{"app": object{"user": "u"}}},
 			}},
 			[]string{
 				`["nothing"] is null`, `["other"].database: "shop" is not in databases`, `["other"].options: give host`,
@@ -100,7 +105,10 @@ func TestRefusalsNameTheInputAndTheFix(t *testing.T) {
 				`files and other each have a table "twice"`, `["files"].wrapper: file_fdw takes no options`,
 				`["files"].tables["twice"].columns[0]: a name takes`, `["files"].tables["twice"].options: give program as`,
 				`["files"].tables["twice"]: give one of content, program`, `["files"].tables["twice"].environment: a name takes`,
-				`["cache"].wrapper: use "postgres_fdw" or "file_fdw"`,
+				`["cache"].wrapper: give its name in lower case`, `["cache"].extension: give its name in lower case`,
+				`["cache"].ca_certificate: this is for postgres_fdw`, `["cache"].users["app"]: give user and password as attributes or in options`,
+				`["cache"].users["none"]: name one of roles`, `["cache"].tables["keys"]: content and program are for file_fdw`,
+				`["half"].users["app"]: give it a user and a password`,
 			},
 		},
 		"roles and databases": {
