@@ -57,6 +57,7 @@ void _PG_init(void)
 
 	guard_commit_wait();
 	guard_subscriptions();
+	speed_up_imports();
 	keep_archiver_answering();
 	limit_connections();
 	make_slots_fail_over();

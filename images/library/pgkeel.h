@@ -65,6 +65,7 @@ extern bool is_node(const SockAddr *address);
 
 extern void guard_commit_wait(void);
 extern void guard_subscriptions(void);
+extern void speed_up_imports(void);
 extern void keep_archiver_answering(void);
 extern void limit_connections(void);
 extern void carry_settings(void);

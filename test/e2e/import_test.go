@@ -4,6 +4,7 @@ import (
 	"maps"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -40,6 +41,7 @@ func TestAnImportFromPostgreSQL10(t *testing.T) {
 	require.True(t, t.Run("the copy survives the loss of either side", m.theCopySurvives))
 	rows.AlsoOnBothSides(t, map[string]string{"source": m.old, "cluster": m.next})
 	require.True(t, t.Run("the check names what would go wrong", m.theCheckNamesHindrances))
+	t.Run("nothing is confirmed that no standby has", m.onlyReplicatedChangesAreConfirmed)
 	t.Run("a source that keeps WAL is announced", m.keptWALIsAnnounced)
 	require.True(t, t.Run("an open transaction calls the cutover off", m.anOpenTransactionCallsItOff))
 	require.True(t, t.Run("an interrupted cutover goes on after a failover", m.anInterruptedCutoverGoesOn))
@@ -200,6 +202,27 @@ func (m move) copyAgainUnderStrain(t *testing.T) {
 	})
 	writer.do("COMMIT")
 	brake.do("ROLLBACK")
+}
+
+// The ledger's rows are what a failover would lose.
+func (m move) onlyReplicatedChangesAreConfirmed(t *testing.T) {
+	m.Apply(t, cluster.Vars{"durability": "strict"})
+	before := m.WaitHealthy(t)
+	release := m.holdCommits(t, before)
+	m.awaitAnswer(t, before.Primary, "SELECT count(*) "+waitingWorker+" AND backend_xid IS NULL AND datname = 'app'", "1")
+	app := dial(t, m.old)
+	app.do("INSERT INTO twins VALUES ('unconfirmed', 0)")
+	const confirmed = "SELECT confirmed_flush_lsn FROM pg_replication_slots WHERE database = 'app'"
+	held := app.do(confirmed)
+	time.Sleep(2 * time.Second)
+	assert.Equal(t, held, app.do(confirmed))
+
+	powerOn := m.powerOff(t, before.Primary)
+	release()
+	m.WaitFor(t, "the standby has taken over", func(s cluster.Status) bool { return s.Epoch > before.Epoch })
+	powerOn()
+	m.awaitAnswer(t, m.WaitHealthy(t).Primary, "SELECT count(*) FROM twins WHERE kind = 'unconfirmed'", "1")
+	m.Apply(t, cluster.Vars{"durability": "sync"})
 }
 
 func (m move) keptWALIsAnnounced(t *testing.T) {
