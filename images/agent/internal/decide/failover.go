@@ -93,7 +93,7 @@ func (v View) notCaughtUp() string {
 // promotedState is the state of a node about to be promoted, whose commits wait for those standbys.
 func (v View) promotedState(standbys []string) report.State {
 	state := v.primaryState()
-	state.Unusable, state.Barred = "", nil
+	state.Unusable, state.Barred = "", v.barsOnReplicas()
 	if state.Required = standbys; len(standbys) == 0 && v.Spec.Strict() {
 		state.Required = []string{report.Nobody}
 	}
@@ -121,7 +121,7 @@ func (v View) allLostPrimary() bool {
 		return false
 	}
 	for name, peer := range v.Peers {
-		if name != v.record().Primary && v.sameEpoch(peer) && peer.PrimaryLiveness != report.Lost {
+		if name != v.record().Primary && !v.Spec.IsReplica(name) && v.sameEpoch(peer) && peer.PrimaryLiveness != report.Lost {
 			return false
 		}
 	}
@@ -129,7 +129,7 @@ func (v View) allLostPrimary() bool {
 }
 
 func (v View) anyoneSeesPrimary() bool {
-	return slices.ContainsFunc(without(v.Spec.Names(), v.record().Primary), func(name string) bool {
+	return slices.ContainsFunc(without(v.Spec.CoreNodes(), v.record().Primary), func(name string) bool {
 		node, ok := v.ReportOf(name)
 		return ok && v.sameEpoch(node) && node.PrimaryLiveness == report.Alive
 	})

@@ -35,8 +35,11 @@ type standby struct {
 
 func newStandbyWatch(now time.Time, agents map[string]Heard[report.Report], v View) *standbyWatch {
 	w := &standbyWatch{flushed: v.Server.Flushed, standbys: map[string]*standby{}}
-	for _, name := range without(v.Spec.DataNodes(), v.Name) {
+	for _, name := range without(v.Spec.Copies(), v.Name) {
 		s := &standby{keptUp: now, couldTakeOver: now, goal: v.Server.Flushed, goalSince: now}
+		// A restart of this agent must not end the sessions on a server that keeps up.
+		sender := v.Server.Senders[name]
+		s.fitForReads = sender.Streaming && sender.Replayed.Behind(v.Server.Flushed) <= joinLag
 		// One that went silent while the primary was down gets no second wait.
 		if _, answers := v.Peers[name]; !answers && !agents[name].At.IsZero() {
 			s.keptUp = agents[name].At
@@ -83,6 +86,11 @@ func (w *standbyWatch) update(now time.Time, agents map[string]Heard[report.Repo
 	for _, name := range names {
 		if fitMember && now.Sub(w.standbys[name].couldTakeOver) >= timing.Grace() {
 			v.LostStandbys, v.SyncCandidates = union(v.LostStandbys, []string{name}), without(v.SyncCandidates, name)
+		}
+	}
+	for _, name := range v.Spec.Replicas() {
+		if w.standbys[name].timeReplay(now, v.Server.Senders[name], v.Server.Flushed) {
+			v.FitForReads = append(v.FitForReads, name)
 		}
 	}
 	w.flushed, w.required = v.Server.Flushed, v.State.Required

@@ -16,7 +16,7 @@ const (
 
 // reachesWell reports whether any peer but that one answers over a sound link, which clears this node of the blame.
 func (v View) reachesWell(except string) bool {
-	return slices.ContainsFunc(without(v.Spec.Names(), v.Name, except), func(name string) bool {
+	return slices.ContainsFunc(without(v.Spec.CoreNodes(), v.Name, except), func(name string) bool {
 		return v.answers(name) && v.Links[name] == Sound
 	})
 }
@@ -33,5 +33,5 @@ func (v View) standbyLosesPackets(name string) bool {
 
 // losesPackets reports whether this node is to blame for the loss on its links.
 func (v View) losesPackets() bool {
-	return !v.reachesWell("") && slices.ContainsFunc(v.Spec.Names(), func(name string) bool { return v.Links[name] == Lossy })
+	return !v.reachesWell("") && slices.ContainsFunc(v.Spec.CoreNodes(), func(name string) bool { return v.Links[name] == Lossy })
 }

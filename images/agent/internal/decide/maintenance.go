@@ -36,7 +36,8 @@ func (v View) holdsToken() bool { return v.record().Token == v.Name }
 func (v View) Drained(name string) bool {
 	node, _ := v.ReportOf(name)
 	rec := v.record()
-	return node.Draining && (name == v.Spec.Witness() || rec.Token == name && rec.Primary != name && node.Server.Phase == report.Stopped)
+	itsTurn := rec.Token == name && rec.Primary != name || v.Spec.IsReplica(name)
+	return node.Draining && (name == v.Spec.Witness() || itsTurn && node.Server.Phase == report.Stopped)
 }
 
 // leaving reports whether that standby waits to be dropped, so that no commit stalls while it is down.
@@ -57,7 +58,7 @@ func (v View) obstacle() string {
 	case !v.upToDate():
 		return "the witness has not confirmed the record"
 	}
-	for _, name := range without(v.Spec.Names(), v.Name) {
+	for _, name := range without(v.Spec.CoreNodes(), v.Name) {
 		peer, answers := v.Peers[name]
 		standby := name != rec.Primary && name != v.Spec.Witness()
 		switch {
@@ -82,7 +83,7 @@ func (v View) passToken(to, why string, args ...any) Step {
 	return v.commit(next, v.State, why, args...)
 }
 
-// stoppedForMaintenance runs on a node that holds the token, has stopped, and is not the primary.
+// stoppedForMaintenance runs on a node that has stopped: a standby that holds the token, or a read replica.
 func (v View) stoppedForMaintenance() (Step, bool) {
 	switch {
 	case v.Draining:

@@ -61,6 +61,8 @@ func (v View) unfit(target string) error {
 	switch {
 	case target == v.record().Primary:
 		return fmt.Errorf("%s is the primary already", target)
+	case v.Spec.IsReplica(target):
+		return fmt.Errorf("%s is a read replica, which is never promoted: choose from %s", target, list(without(v.Spec.DataNodes(), v.record().Primary)))
 	case !slices.Contains(v.Spec.DataNodes(), target):
 		return fmt.Errorf("%q is no data node: choose from %s", target, list(v.Spec.DataNodes()))
 	case !answers:
@@ -86,6 +88,8 @@ func Force(v View) (Step, error) {
 	switch {
 	case v.Name == v.Spec.Witness():
 		return Step{}, errors.New("the witness holds no data: run this on the standby that is to take over")
+	case v.isReplica():
+		return Step{}, errors.New("a read replica is never promoted: run this on the data node that is to take over")
 	case v.Server.SystemID == "" || rec.Exists() && !v.HasCompleteCopy():
 		return Step{}, errors.New("this node has no complete copy of the data")
 	case rec.Primary == v.Name && v.Server.Writable() && v.State.Admit:

@@ -12,9 +12,11 @@ import (
 type Routes struct {
 	// Primary takes the writes. It is empty until the node has looked for the newest record.
 	Primary string
-	// Replicas are fit for reads.
+	// Replicas are the standbys and read replicas that are fit for reads.
 	Replicas []string
-	// Alive are the data nodes that are up, so that transactions on them can be left to finish.
+	// Leaving are the read replicas that get no new sessions, and may keep theirs for a moment.
+	Leaving []string
+	// Alive are the servers that are up, so that transactions on them can be left to finish.
 	Alive []string
 	// Hold makes clients wait in the pooler while the roles change.
 	Hold bool
@@ -31,7 +33,8 @@ type Routes struct {
 // Equal reports whether the poolers have nothing to change.
 func (r Routes) Equal(other Routes) bool {
 	return r.Primary == other.Primary && r.Hold == other.Hold && r.Unhealthy == other.Unhealthy && r.Withdrawn == other.Withdrawn &&
-		r.ReadsRemain == other.ReadsRemain && r.Closed == other.Closed && slices.Equal(r.Replicas, other.Replicas) && slices.Equal(r.Alive, other.Alive)
+		r.ReadsRemain == other.ReadsRemain && r.Closed == other.Closed && slices.Equal(r.Replicas, other.Replicas) && slices.Equal(r.Alive, other.Alive) &&
+		slices.Equal(r.Leaving, other.Leaving)
 }
 
 // unhealthyAfter outlasts a failover, so that the address does not move on top of one.
@@ -44,10 +47,16 @@ type routeWatch struct {
 	primary     string
 	fitForReads []string
 
-	holdSince, lostSince, unhealthySince, drainedSince time.Time
+	began, holdSince, lostSince, unhealthySince, drainedSince time.Time
+	leavingSince                                              map[string]time.Time
 }
 
 func (w *routeWatch) update(now time.Time, v View) Routes {
+	if w.began.IsZero() {
+		w.began, w.leavingSince = now, map[string]time.Time{}
+	}
+	// A new spec restarts every agent. One that has just begun ends no session for want of an answer.
+	starting := now.Sub(w.began) < v.Spec.Timing().Request()
 	// A disk that takes no more writes must not keep the clients on the old primary.
 	v.State.Record = v.newest(v.State.Incarnation)
 	rec := v.record()
@@ -62,7 +71,7 @@ func (w *routeWatch) update(now time.Time, v View) Routes {
 	w.holdSince = since(w.holdSince, holding, now)
 	hold := holding && now.Sub(w.holdSince) < SwitchoverLimit
 	// A primary that has just left the topology has no address any more.
-	if _, listed := v.Spec.Nodes[rec.Primary]; listed && v.Informed && (ready || hold || !answers || w.primary == "") {
+	if _, listed := v.Spec.Nodes[rec.Primary]; listed && v.Informed && (answers || !starting) && (ready || hold || !answers || w.primary == "") {
 		w.primary = rec.Primary
 	}
 	// Reads go on through the last known standbys while there is no primary to judge them.
@@ -71,14 +80,7 @@ func (w *routeWatch) update(now time.Time, v View) Routes {
 	}
 
 	routes := Routes{Primary: w.primary, Hold: hold}
-	for _, name := range v.Spec.DataNodes() {
-		if node, ok := v.ReportOf(name); ok && node.Server.Phase == report.Running {
-			routes.Alive = append(routes.Alive, name)
-			if name != w.primary && slices.Contains(w.fitForReads, name) {
-				routes.Replicas = append(routes.Replicas, name)
-			}
-		}
-	}
+	w.routeReads(now, v, starting, &routes)
 
 	lost := v.PrimaryLiveness == report.Lost || rec.Primary == v.Name && v.Server.Writable() && v.cutOff()
 	w.lostSince = since(w.lostSince, lost, now)
@@ -93,6 +95,26 @@ func (w *routeWatch) update(now time.Time, v View) Routes {
 	return routes
 }
 
+func (w *routeWatch) routeReads(now time.Time, v View, starting bool, routes *Routes) {
+	for _, name := range v.Spec.Copies() {
+		node, answers := v.ReportOf(name)
+		fit := name != w.primary && slices.Contains(w.fitForReads, name)
+		if v.Spec.IsReplica(name) {
+			w.leavingSince[name] = since(w.leavingSince[name], node.Leaving, now)
+		}
+		if up := node.Server.Phase == report.Running || !answers && starting && fit; !up {
+			continue
+		}
+		routes.Alive = append(routes.Alive, name)
+		switch {
+		case fit && !node.Leaving:
+			routes.Replicas = append(routes.Replicas, name)
+		case fit && now.Sub(w.leavingSince[name]) < DrainLimit:
+			routes.Leaving = append(routes.Leaving, name)
+		}
+	}
+}
+
 // failingOver is false on a node that alone has lost the primary, since its clients may still get through.
 func (v View) failingOver() bool {
 	primary, _ := v.primary()
@@ -101,12 +123,8 @@ func (v View) failingOver() bool {
 
 // anotherMayRouteWell is false only if this node hears others, and none is better off. One of them then serves the reads.
 func (v View) anotherMayRouteWell() bool {
-	for _, peer := range v.Peers {
-		if peer.RoutesWell {
-			return true
-		}
-	}
-	return len(v.Peers) == 0
+	others := without(v.Spec.CoreNodes(), v.Name)
+	return !slices.ContainsFunc(others, v.answers) || slices.ContainsFunc(others, func(name string) bool { return v.Peers[name].RoutesWell })
 }
 
 // since returns when a condition began to hold without a break, or zero.

@@ -19,7 +19,8 @@ type silenceWatch struct {
 	falseAlarms []time.Time
 }
 
-func (w *silenceWatch) update(o Observation, timing spec.Timing) {
+func (w *silenceWatch) update(o Observation, cluster spec.Spec) {
+	timing := cluster.Timing()
 	// An agent that was held up has not been listening, so it judges at its next look.
 	if w.until = o.Now; !w.lastLook.IsZero() && o.Now.Sub(w.lastLook) > 4*timing.Poll {
 		w.until = w.lastLook
@@ -31,7 +32,7 @@ func (w *silenceWatch) update(o Observation, timing spec.Timing) {
 		before, now := w.heard[name], Heard[string]{peer.Value.AgentRun(), peer.At}
 		w.heard[name] = now
 		pause := now.At.Sub(before.At)
-		falseAlarm := now.Value == before.Value && pause >= w.detection && pause < timing.Grace()
+		falseAlarm := !cluster.IsReplica(name) && now.Value == before.Value && pause >= w.detection && pause < timing.Grace()
 		// One stall silences several peers.
 		if last := len(w.falseAlarms) - 1; falseAlarm && (last < 0 || w.falseAlarms[last].Before(before.At.Add(pause/2))) {
 			w.falseAlarms = append(w.falseAlarms, o.Now)

@@ -9,10 +9,10 @@ import (
 	"pgkeel/agent/internal/model/wal"
 )
 
-// asStandby runs on a data node that the record does not name as primary.
+// asStandby runs on a data node that the record does not name as primary, and on a read replica.
 func (v View) asStandby() Step {
 	rec, server := v.record(), v.Server
-	if v.holdsToken() && server.Phase == report.Stopped {
+	if (v.holdsToken() || v.isReplica()) && server.Phase == report.Stopped {
 		if step, ok := v.stoppedForMaintenance(); ok {
 			return step
 		}
@@ -20,6 +20,8 @@ func (v View) asStandby() Step {
 	switch {
 	case !server.Standby && server.Phase != report.Stopped:
 		return do(action.Halt, "the record names %s as primary, not this node", rec.Primary)
+	case v.ReadsEnded && server.Phase != report.Stopped:
+		return do(action.Stop, "the reads have gone elsewhere: stopping to %s", v.due(v.Report))
 	case server.Damaged:
 		return v.rebuild(action.Clone, "this node's data is damaged ("+server.Unreadable+")")
 	case !v.HasCompleteCopy():
@@ -80,6 +82,8 @@ func (v View) asStandby() Step {
 	case !v.CaughtUp() && server.Streaming && v.CatchUpTo.LSN != 0 && server.Position().Compare(v.CatchUpTo) >= 0:
 		state.CaughtUp = server.Started
 		return store(state, "caught up with %s", rec.Primary).routine()
+	case v.isReplica():
+		return v.maintainReplica()
 	case v.PrimaryLiveness != report.Alive || rec.SwitchoverTo != "" || v.State.Fenced():
 		return v.failOver()
 	case !v.CaughtUp() && server.Streaming:
@@ -105,7 +109,7 @@ func (v View) rejoin() Step {
 func (v View) standbyState() report.State {
 	state := v.State
 	state.Upstream, state.Required, state.Admit, state.WasPrimary = v.record().Primary, []string{report.Nobody}, true, false
-	state.Barred = nil
+	state.Barred = v.barsOnReplicas()
 	if _, known := v.Spec.Nodes[state.Upstream]; state.Fenced() || !known {
 		state.Upstream = ""
 	}

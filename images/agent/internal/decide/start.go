@@ -107,11 +107,11 @@ func (v View) goesOnFrom() wal.Position {
 	return v.WAL.End
 }
 
-// barUnheard bars each standby that is not known to end within this primary's WAL. PostgreSQL would let it
+// barUnheard bars each standby and read replica that is not known to end within this primary's WAL. PostgreSQL would let it
 // stream by its position alone.
 func (v View) barUnheard() map[string]wal.Position {
 	barred := map[string]wal.Position{}
-	for _, name := range without(v.Spec.DataNodes(), v.Name) {
+	for _, name := range without(v.Spec.Copies(), v.Name) {
 		if !v.endsBy(name, v.goesOnFrom()) {
 			barred[name] = v.goesOnFrom()
 		}

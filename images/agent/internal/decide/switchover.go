@@ -19,7 +19,7 @@ func (v View) switchOver() Step {
 			return v.backOut("%s no longer keeps up", name)
 		}
 	}
-	for _, name := range v.Spec.Names() {
+	for _, name := range v.Spec.CoreNodes() {
 		node, ok := v.ReportOf(name)
 		if !ok || node.PoolerIdle && node.State.Record.Equal(v.record()) {
 			continue

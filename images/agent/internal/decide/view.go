@@ -23,7 +23,7 @@ type View struct {
 	// WitnessRecord is the witness's row. It means nothing unless WitnessAnswers.
 	WitnessRecord  record.Record
 	WitnessAnswers bool
-	// Informed is set once the witness and every peer have been asked since the agent started.
+	// Informed is set once the witness and every data node have been asked since the agent started.
 	Informed bool
 	// Suspect is set shortly before the primary, or a standby of this one, counts as lost.
 	Suspect bool
@@ -64,6 +64,8 @@ type View struct {
 
 	// DrainOverdue and SwitchoverOverdue say that a switchover has run out of time.
 	DrainOverdue, SwitchoverOverdue bool
+	// ReadsEnded is set on a read replica that is Leaving, once it has waited long enough for its clients.
+	ReadsEnded bool
 	// InBackoff is set for a while after one was called off.
 	InBackoff bool
 
@@ -105,7 +107,7 @@ func (v View) sameEpoch(node report.Report) bool {
 
 // Paused reports whether pgkeel or repmgr was told to hold automatic failover.
 func (v View) Paused() bool {
-	return v.record().Paused || slices.ContainsFunc(v.Spec.Names(), func(name string) bool {
+	return v.record().Paused || slices.ContainsFunc(v.Spec.CoreNodes(), func(name string) bool {
 		node, _ := v.ReportOf(name)
 		return node.Server.RepmgrPaused
 	})

@@ -75,6 +75,7 @@ type Watch struct {
 	silence  silenceWatch
 	fitness  fitnessWatch
 	evidence evidenceWatch
+	replica  replicaWatch
 
 	standbys   *standbyWatch
 	admitLSN   wal.LSN
@@ -126,7 +127,7 @@ func (w *Watch) FetchFailed() { w.fetchFailed = true }
 
 // View runs the timers up to the observation.
 func (w *Watch) View(o Observation) View {
-	w.silence.update(o, w.spec.Timing())
+	w.silence.update(o, w.spec)
 	v := View{
 		Spec: w.spec, Name: w.name, Informed: o.Informed, Busy: o.Busy, Links: o.Links, Detection: w.silence.detection,
 		Report:         report.Report{State: o.State, Server: o.Server, Seeding: o.Seeding, PoolerIdle: o.PoolerIdle, Digest: o.Digest, Draining: o.Draining, Repair: o.Repair},
@@ -153,6 +154,7 @@ func (w *Watch) View(o Observation) View {
 	v.Crashed = w.crashed(o, v.StalledAt != "") && isPrimary
 	w.timeSwitchover(o.Now, &v)
 	w.evidence.update(o, &v)
+	w.replica.update(o.Now, &v)
 	v.PrimaryLiveness = w.primaryLiveness(o, v)
 	v.Suspect = v.PrimaryLiveness == report.Alive && w.silence.left(w.primarySeen) < w.spec.Timing().Poll
 

@@ -11,6 +11,9 @@ import (
 
 // adopt stores a newer record before a data node acts on it.
 func (v View) adopt() (Step, bool) {
+	if v.isReplica() {
+		return v.adoptAsReplica()
+	}
 	state := v.State
 	// Once it has answered a seeding, a node must not believe a late reply of the old witness.
 	if seeding := v.Peers[v.Spec.Witness()].Seeding; seeding != "" && seeding != state.Incarnation {

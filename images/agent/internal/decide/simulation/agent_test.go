@@ -80,7 +80,7 @@ func (a *agent) look(peers map[string]decide.Heard[report.Report], rowCounts boo
 	w, h := a.w, a.host
 	o := decide.Observation{
 		Now: w.clock(), State: h.disk.state, Server: h.observe(a.unloaded), Peers: peers, PrimaryAnswered: a.primaryAnswered, Witness: a.row,
-		Informed: a.rowAsked && len(a.asked) == len(w.hosts)-1, Busy: a.task.doing(), Seeding: a.seeding, PoolerIdle: a.quiet,
+		Informed: a.rowAsked && a.askedAll(), Busy: a.task.doing(), Seeding: a.seeding, PoolerIdle: a.quiet,
 		Probes: a.probes, Links: w.links(h),
 	}
 	if h.outdated && o.Server.Phase == report.Running {
@@ -102,7 +102,7 @@ func (a *agent) look(peers map[string]decide.Heard[report.Report], rowCounts boo
 
 	heard, repeated := view.Report, step.Why == a.why
 	a.report, a.published, a.why = &heard, w.now, step.Why
-	a.quiet = view.Routes.Hold && (a.quiet || w.chance(0.5))
+	a.quiet = h != w.replica && view.Routes.Hold && (a.quiet || w.chance(0.5))
 	if step.Why != "" && (!repeated || !step.Waits()) {
 		w.log(h, "%s", describe(step))
 	}
@@ -121,6 +121,13 @@ func (a *agent) look(peers map[string]decide.Heard[report.Report], rowCounts boo
 		} else {
 			a.rest(a.loop)
 		}
+	})
+}
+
+func (a *agent) askedAll() bool {
+	return !slices.ContainsFunc(a.w.hosts, func(h *host) bool {
+		_, asked := a.asked[h]
+		return !asked && h != a.host && h != a.w.replica
 	})
 }
 
@@ -238,7 +245,7 @@ func (a *agent) poll(peer *host) {
 	switch {
 	case !w.talks(a.host, peer):
 		delay = w.timing.Detection
-	case theirs == nil && peer.server.writable() && peer.diskHung <= w.now:
+	case theirs == nil && peer != w.replica && peer.server.writable() && peer.diskHung <= w.now:
 		a.primaryAnswered[peer.name] = w.clock()
 	case peer.reportStuck > w.now:
 		heard = peer.stuckReport

@@ -31,6 +31,8 @@ type ledger struct {
 	// orphans are acknowledged commits that a primary has lost while it was the only copy that counted.
 	orphans []history
 	broken  *violation
+	// replicaLost is set once the cluster has to do without its read replica.
+	replicaLost bool
 }
 
 func (w *world) fail(kind, format string, args ...any) {
@@ -44,6 +46,9 @@ func (w *world) recorded(by *host, row record.Record) {
 	w.log(by, "RECORD %s version %d: epoch %d, primary %s, set %v", row.Incarnation, row.Version, row.Epoch, row.Primary, row.Sync)
 	if len(row.Sync) > 0 || row.Epoch != w.truth.Epoch {
 		w.promised = w.acknowledged
+	}
+	if r := w.replica; r != nil && (row.Primary == r.name || row.Member(r.name) || row.Token == r.name) {
+		w.fail(safety, "the read replica has a part in the record")
 	}
 	w.rows, w.truth = append(w.rows, row), row
 	w.strikeAfter(by)
@@ -111,7 +116,10 @@ func (w *world) read(s *server, position int) {
 // check holds the cluster to promise 1 and the invariant.
 func (w *world) check() {
 	var able *host
-	for _, h := range w.data {
+	for _, h := range w.hosts {
+		if h == w.witness {
+			continue
+		}
 		if s := h.server; h.disk.hurt && s != nil && s.receiver != nil && s.unreadable == 0 && s.wal.contains(w.acknowledged) {
 			h.disk.hurt = false
 		}
@@ -168,8 +176,11 @@ func (w *world) healthy() bool {
 	}
 	for _, h := range w.hosts {
 		a := h.agent
+		if h == w.replica && w.replicaLost {
+			continue
+		}
 		if a == nil || a.report == nil || a.why != "" || h.outdated || a.report.PrimaryLiveness != report.Alive || !h.server.answers() || h.server.refuses ||
-			h.disk.data.unreadable != 0 || !h.disk.state.Record.Equal(w.truth) || w.truth.Member(h.name) && (h.server.receiver == nil || !a.report.CaughtUp()) {
+			h.disk.data.unreadable != 0 || !h.disk.state.Record.Equal(w.truth) || (w.truth.Member(h.name) || h == w.replica) && (h.server.receiver == nil || !a.report.CaughtUp()) {
 			return false
 		}
 	}

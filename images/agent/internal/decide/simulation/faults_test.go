@@ -223,6 +223,10 @@ func (w *world) recycleWAL(*host, time.Duration) {
 
 // wipeData spares the last copy of the data, and the last trace of a promotion.
 func (w *world) wipeData(h *host, span time.Duration) {
+	if h == w.replica {
+		w.wipe(h, span)
+		return
+	}
 	if h == w.witness {
 		h = pick(w, w.data)
 	}
@@ -289,8 +293,8 @@ func (w *world) pause(h *host, _ time.Duration) {
 func (w *world) changeSettings(*host, time.Duration) {
 	lowers := w.chance(0.5)
 	w.log(nil, "FAULT: a setting needs a restart; it lowers a limit: %t", lowers)
-	for _, h := range w.data {
-		h.outdated, h.lowers = true, lowers
+	for _, h := range w.hosts {
+		h.outdated, h.lowers = h != w.witness, lowers
 	}
 }
 

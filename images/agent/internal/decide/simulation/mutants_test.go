@@ -110,10 +110,23 @@ var mutants = []mutant{
 		`v.sameEpoch(peer) && peer.PrimaryLiveness != report.Lost`, `(ORIGINAL || MUTANT && !v.sameEpoch(peer))`,
 	}, {
 		"a standby that is promoted by hand may acknowledge", safety, "../standby.go",
-		`state.Barred = nil`, `ORIGINAL; if MUTANT { state.Required = nil }`,
+		`state.Barred = v.barsOnReplicas()`, `ORIGINAL; if MUTANT { state.Required = nil }`,
 	}, {
 		"a node that has lost its state requires nobody", safety, "dirty_test.go",
 		`h.disk.state = report.BlankState()`, `ORIGINAL; if MUTANT { h.disk.state.Required = nil }`,
+	},
+
+	disable("a read replica has a veto", liveness, "../failover.go", `v.Spec.IsReplica(name)`),
+	disable("a read replica must answer a seeding", liveness, "../witness.go", `v.isReplica()`),
+	{
+		"a read replica that was not heard may stream", safety, "../start.go",
+		`barred[name] = v.goesOnFrom()`, `if !MUTANT || !v.Spec.IsReplica(name) { ORIGINAL }`,
+	}, {
+		"a promotion lifts the bar on a read replica", safety, "../failover.go",
+		`v.barsOnReplicas()`, `ORIGINAL; if MUTANT { state.Barred = nil }`,
+	}, {
+		"maintenance waits for a read replica", liveness, "../maintenance.go",
+		`for _, name := range without(v.Spec.CoreNodes(), v.Name) {`, `if MUTANT && len(v.Peers) < len(v.Spec.Nodes)-1 { return "one is silent" }; ORIGINAL`,
 	},
 }
 

@@ -265,6 +265,7 @@ func (s *server) stop() {
 	}
 	s.stopping = true
 	s.terminateSessions()
+	s.senders = slices.DeleteFunc(s.senders, func(sender *stream) bool { return sender.to.host == s.w.replica })
 	s.w.after(s.w.lag(), &s.process, func() {
 		if s.standby {
 			if s.open {

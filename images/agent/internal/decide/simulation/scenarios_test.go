@@ -166,8 +166,7 @@ func (w *world) oldAnswer() {
 	}
 	for _, h := range w.data {
 		if h != primary && h.agent != nil {
-			h.stuckReport = h.agent.report
-			w.extend(&h.reportStuck, h, long, "repeats its last report")
+			w.repeatReport(h, long)
 		}
 	}
 	w.pass(2 * w.timing.Detection)

@@ -43,7 +43,9 @@ func (w *world) run() {
 	if !plotted || w.chance(0.3) {
 		w.storm(10*time.Second + w.upTo(30*time.Second))
 	}
-	if plotted && w.broken == nil {
+	if plotted && w.broken == nil && w.replica != nil && w.chance(0.3) {
+		w.onlyTheReplicaIsAhead()
+	} else if plotted && w.broken == nil {
 		pick(w, scenarios)(w)
 	}
 	w.runUntil(time.Hour, func() bool { return w.now > w.calmAt })
@@ -53,6 +55,9 @@ func (w *world) run() {
 		}
 		return w.healthy() || w.beyondRepair()
 	})
+	if w.broken == nil && w.healthy() && w.replica != nil && w.chance(0.6) {
+		w.doWithoutTheReplica()
+	}
 	if w.broken == nil && w.healthy() {
 		pick(w, []func(){w.loseOne, w.loseOne, w.loseOne, w.loseThePrimaryOfALimpingCluster, w.stallEachPrimary})()
 	}

@@ -28,6 +28,8 @@ type world struct {
 	hosts   []*host
 	data    []*host
 	witness *host
+	// replica is nil in most seeds.
+	replica *host
 
 	weather
 	ledger
@@ -61,7 +63,7 @@ type host struct {
 	lossBegan time.Duration
 	// snapshots are earlier states of the disk.
 	snapshots []disk
-	cutTo     [4]time.Duration
+	cutTo     [5]time.Duration
 }
 
 type disk struct {
@@ -86,6 +88,7 @@ type event struct {
 }
 
 // newWorld lets consecutive seeds take turns at two and three data nodes, both durabilities, and two profiles.
+// A third have a read replica.
 func newWorld(seed uint64, trace io.Writer) *world {
 	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), trace: trace}
 	w.spec = spec.Spec{
@@ -101,11 +104,14 @@ func newWorld(seed uint64, trace io.Writer) *world {
 	for _, name := range []string{"pg1", "pg2", "pg3"}[:2+seed%2] {
 		w.spec.Nodes[name] = spec.Node{Kind: "data"}
 	}
+	if seed/64%3 == 2 {
+		w.spec.Nodes["replica"] = spec.Node{Kind: "replica"}
+	}
 	for index, name := range w.spec.Names() {
 		w.hosts = append(w.hosts, &host{name: name, index: index, off: true})
 	}
-	w.timing, w.data, w.witness = w.spec.Timing(), w.hosts[:len(w.hosts)-1], w.hosts[len(w.hosts)-1]
-	w.log(nil, "%d data nodes, %s durability, the %s profile", len(w.data), w.spec.Durability, w.spec.Failover.Profile)
+	w.timing, w.data, w.witness, w.replica = w.spec.Timing(), w.hosts[:2+seed%2], w.host("witness"), w.host("replica")
+	w.log(nil, "%d data nodes, %d read replicas, %s durability, the %s profile", len(w.data), len(w.spec.Replicas()), w.spec.Durability, w.spec.Failover.Profile)
 	return w
 }
 

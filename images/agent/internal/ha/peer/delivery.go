@@ -32,10 +32,10 @@ func serveDelivery(c spec.Config, kept func() (spec.Delivery, error)) http.Handl
 	}
 }
 
-// LatestDelivery returns the one that was pushed last to any peer that answers, without a certificate.
+// LatestDelivery returns the one that was pushed last to any data node or witness that answers, without a certificate.
 func LatestDelivery(ctx context.Context, c spec.Config) (latest spec.Delivery) {
 	poller := NewPoller(c, nil)
-	for _, name := range c.Names() {
+	for _, name := range c.CoreNodes() {
 		var delivery spec.Delivery
 		if name != c.Self && poller.call(ctx, http.MethodGet, name, "delivery", &delivery) == nil && delivery.Pushed.After(latest.Pushed) {
 			latest = delivery

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -30,7 +31,7 @@ type Answers struct {
 	// PrimaryAnswered is when a node's PostgreSQL last committed while its agent was down.
 	PrimaryAnswered map[string]time.Time
 	Links           map[string]decide.Link
-	// Complete is set once every peer has answered or failed to.
+	// Complete is set once every peer but the read replicas has answered or failed to.
 	Complete bool
 }
 
@@ -72,7 +73,11 @@ func (p *Poller) Answers() Answers {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return Answers{maps.Clone(p.answers.Statuses), maps.Clone(p.answers.PrimaryAnswered), links, len(p.asked) == len(p.config.Nodes)-1}
+	complete := !slices.ContainsFunc(p.config.CoreNodes(), func(name string) bool {
+		_, asked := p.asked[name]
+		return !asked && name != p.config.Self
+	})
+	return Answers{maps.Clone(p.answers.Statuses), maps.Clone(p.answers.PrimaryAnswered), links, complete}
 }
 
 // Run polls until the context ends.
@@ -118,7 +123,7 @@ func (p *Poller) poll(ctx context.Context, name string) {
 			err := p.call(ctx, http.MethodGet, name, "bulletin", &status)
 			slow.Stop()
 			p.note(name, now, status, err)
-			if errors.Is(err, syscall.ECONNREFUSED) && asking.TryLock() {
+			if errors.Is(err, syscall.ECONNREFUSED) && !p.config.IsReplica(name) && asking.TryLock() {
 				defer asking.Unlock()
 				p.askDatabase(ctx, name, database)
 			}

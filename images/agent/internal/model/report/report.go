@@ -159,6 +159,8 @@ type Report struct {
 	Digest string `json:"digest"`
 	// Draining is set from when an operator asks for it until the machine goes.
 	Draining bool `json:"draining,omitempty"`
+	// Leaving is set by a read replica that is about to stop, and is to get no more reads.
+	Leaving bool `json:"leaving,omitempty"`
 	// Repair is the RepairPages, Clone or Reinitialize that an operator has asked for, until it is carried out.
 	Repair action.Name `json:"repair,omitempty"`
 	// Crashed is set by a primary whose server has just died or has stalled, so that nobody waits for a timer.
@@ -183,7 +185,7 @@ type Report struct {
 	PoolerIdle bool `json:"quiet,omitempty"`
 	// RoutesWell is set while the node knows of no reason to give up the floating address.
 	RoutesWell bool `json:"routes_well,omitempty"`
-	// FitForReads are the standbys that the primary finds fit to serve reads.
+	// FitForReads are the standbys and read replicas that the primary finds fit to serve reads.
 	FitForReads []string `json:"current,omitempty"`
 }
 
@@ -195,7 +197,7 @@ func (r Report) HasCompleteCopy() bool {
 // Gist changes with whatever another step may be waiting for, but not with the mere flow of WAL.
 func (r Report) Gist() string {
 	s := r.Server
-	return fmt.Sprint(r.State, r.PrimaryLiveness, r.PoolerIdle, r.Seeding, r.Nonce, r.Heard, r.Asking, r.Crashed, r.Stopping, r.Unacknowledged,
+	return fmt.Sprint(r.State, r.PrimaryLiveness, r.PoolerIdle, r.Seeding, r.Nonce, r.Heard, r.Asking, r.Crashed, r.Stopping, r.Unacknowledged, r.Leaving,
 		s.Phase, s.Standby, s.Streaming, s.Upstream, s.ReplayDone, s.ShutdownAt, s.PendingRestart)
 }
 

@@ -42,9 +42,9 @@ func (s Spec) DirectConnections() int {
 	return max((s.clientConnections()-s.BalancedSessions()*s.balancers())/2, 2)
 }
 
-// Consumers limits the connections for logical replication. A standby needs two of its own while it is cloned.
+// Consumers limits the connections for logical replication. A standby or read replica needs two of its own while it is cloned.
 func (s Spec) Consumers() int {
-	return s.number("max_wal_senders", DefaultMaxWALSenders) - 2*(len(s.DataNodes())-1)
+	return s.number("max_wal_senders", DefaultMaxWALSenders) - 2*(len(s.Copies())-1)
 }
 
 // balancers counts the nodes whose pgpool gets clients at one time.
@@ -52,7 +52,7 @@ func (s Spec) balancers() int {
 	if s.Endpoint.Floating {
 		return 1
 	}
-	return len(s.Nodes)
+	return len(s.CoreNodes())
 }
 
 // BalancedSessions is how many clients one pgpool serves at a time. Each has a connection to every server.

@@ -40,7 +40,11 @@ func (t *announced) roles(v decide.View) (events []event.Event) {
 		t.Away = t.Away || t.Primary == v.Name || t.Formed && v.State.Rebuilding
 		if t.Away && v.Server.Streaming {
 			t.Away = false
-			events = append(events, newEvent(v, event.Rejoin, nothing, "%s has rejoined as a standby of %s.", v.Name, rec.Primary))
+			role := "standby"
+			if v.Spec.IsReplica(v.Name) {
+				role = "read replica"
+			}
+			events = append(events, newEvent(v, event.Rejoin, nothing, "%s has rejoined as a %s of %s.", v.Name, role, rec.Primary))
 		}
 	case !v.Server.Writable():
 		return nil

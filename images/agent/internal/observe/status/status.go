@@ -78,6 +78,9 @@ const (
 	Drained     = "drained"
 )
 
+// Replica is the role of a read replica.
+const Replica = "replica"
+
 // StateOf returns the state of the node with that name.
 func (s Status) StateOf(name string) string {
 	for _, node := range s.Nodes {
@@ -127,7 +130,7 @@ func Summarize(v decide.View, statuses report.NodeStatuses) Report {
 		}
 		r.Faults = append(r.Faults, reported.Faults...)
 		if node.State == Streaming && !slices.Contains(primary.FitForReads, name) {
-			r.Warnings = append(r.Warnings, name+" is behind in replay: it serves no reads, and would be slow to take over.")
+			r.Warnings = append(r.Warnings, behindWarning(node))
 		}
 		r.Slots = append(r.Slots, reported.Slots...)
 		for _, warning := range reported.Warnings {
@@ -143,12 +146,21 @@ func Summarize(v decide.View, statuses report.NodeStatuses) Report {
 	return r
 }
 
+func behindWarning(node Node) string {
+	if node.Role == Replica {
+		return node.Name + " is behind in replay: it serves no reads."
+	}
+	return node.Name + " is behind in replay: it serves no reads, and would be slow to take over."
+}
+
 func role(v decide.View, name string) string {
-	switch name {
-	case v.Spec.Witness():
+	switch {
+	case name == v.Spec.Witness():
 		return "witness"
-	case v.State.Record.Primary:
+	case name == v.State.Record.Primary:
 		return "primary"
+	case v.Spec.IsReplica(name):
+		return Replica
 	default:
 		return "standby"
 	}
@@ -249,7 +261,7 @@ func clusterProblems(v decide.View, s Status) []string {
 		problems = append(problems, "No standby is synchronous: there is no automatic failover until one has caught up.")
 	}
 	for _, node := range s.Nodes {
-		if node.State == Streaming && len(s.Sync) > 0 && !slices.Contains(s.Sync, node.Name) {
+		if node.State == Streaming && node.Role != Replica && len(s.Sync) > 0 && !slices.Contains(s.Sync, node.Name) {
 			problems = append(problems, node.Name+" is not synchronous yet.")
 		}
 	}

@@ -36,7 +36,7 @@ func Plan(cluster spec.Spec, now status.Status, reports []verify.Report) ([]Step
 	for _, report := range reports {
 		p.reports[report.Node] = report
 	}
-	damaged := slices.DeleteFunc(cluster.DataNodes(), func(name string) bool { return len(p.reports[name].Damage) == 0 })
+	damaged := slices.DeleteFunc(cluster.Copies(), func(name string) bool { return len(p.reports[name].Damage) == 0 })
 
 	// The witness goes first, since every other step needs its record.
 	var steps []Step
@@ -127,7 +127,7 @@ func (p planner) refusal(name string) error {
 		reasons = append(reasons, name+" is damaged, and no node that is known to be clean can stand in for it.")
 	}
 	for _, node := range p.status.Nodes {
-		if node.Role != "witness" && node.Name != name && (!p.runs(node.Name) || p.reports[node.Name].Unchecked != "") {
+		if node.Role != "witness" && node.Role != status.Replica && node.Name != name && (!p.runs(node.Name) || p.reports[node.Name].Unchecked != "") {
 			reasons = append(reasons, node.Name+" may have a clean copy: bring it back, and try again.")
 		}
 	}

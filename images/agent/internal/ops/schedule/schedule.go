@@ -75,7 +75,7 @@ func (v View) drillIsDue() bool {
 // would stand until the next run. The wait has an end, so that the other nodes are still checked.
 func (v View) verifyIsDue() bool {
 	const longestWait = 6 * time.Hour
-	for name := range v.Spec.Nodes {
+	for _, name := range v.Spec.CoreNodes() {
 		if node := v.Statuses[name]; node.Server.Phase != report.Running || node.State.Rebuilding {
 			v.Now = v.Now.Add(-longestWait)
 			break

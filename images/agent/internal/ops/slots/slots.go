@@ -105,6 +105,8 @@ func (k *Keeper) look(ctx context.Context, view decide.View, statuses report.Nod
 					k.registered = now
 				}
 			}
+		case k.config.IsReplica(k.config.Self):
+			// It is never promoted, so it needs no copies.
 		case view.Server.Streaming && statuses[primary].Server.Writable():
 			wanted := slices.ContainsFunc(statuses[primary].Slots, func(slot report.Slot) bool { return slot.Database != "" })
 			alerts, waits, err = k.copy(ctx, conn, primary, wanted)

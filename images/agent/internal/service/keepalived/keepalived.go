@@ -55,7 +55,7 @@ func Config(c spec.Config) (string, error) {
 		return "", err
 	}
 	var peers []string
-	for _, name := range c.Names() {
+	for _, name := range c.CoreNodes() {
 		if name != c.Self {
 			peers = append(peers, "    "+c.Nodes[name].Address)
 		}

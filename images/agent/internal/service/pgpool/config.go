@@ -26,7 +26,7 @@ const (
 
 // fixed are the settings that pgpool reads only at start.
 func fixed(c spec.Config) conf.Settings {
-	settings := conf.Settings{
+	return conf.Settings{
 		"backend_clustering_mode": "streaming_replication",
 		"listen_addresses":        "0.0.0.0",
 		"port":                    c.Ports.Balanced,
@@ -67,12 +67,6 @@ func fixed(c spec.Config) conf.Settings {
 		"sr_check_database":           session.Database,
 		"search_primary_node_timeout": 0,
 	}
-	for i, name := range c.DataNodes() {
-		settings[fmt.Sprint("backend_hostname", i)] = c.Nodes[name].Address
-		settings[fmt.Sprint("backend_port", i)] = c.Ports.PostgreSQL
-		settings[fmt.Sprint("backend_application_name", i)] = name
-	}
-	return settings
 }
 
 // weights never sum to zero: pgpool would then read from its first backend, whichever that is.
@@ -91,11 +85,17 @@ func weights(c spec.Config, primary string, replicas []string) map[string]int {
 	return weights
 }
 
-func files(c spec.Config, primary string, replicas []string) conf.Files {
+func files(c spec.Config, backends []backend, primary string, replicas []string) conf.Files {
 	settings, weights := fixed(c), weights(c, primary, replicas)
-	for i, name := range c.DataNodes() {
-		settings[fmt.Sprint("backend_weight", i)] = weights[name]
-		if c.Following && name == primary { // pgpool needs a primary, and would find none
+	for i, b := range backends {
+		settings[fmt.Sprint("backend_hostname", i)] = b.address
+		settings[fmt.Sprint("backend_port", i)] = c.Ports.PostgreSQL
+		settings[fmt.Sprint("backend_application_name", i)] = b.name
+		settings[fmt.Sprint("backend_weight", i)] = 0
+		if b.among(c, c.Copies()...) {
+			settings[fmt.Sprint("backend_weight", i)] = weights[b.name]
+		}
+		if c.Following && b.name == primary { // pgpool needs a primary, and would find none
 			settings[fmt.Sprint("backend_flag", i)] = "ALWAYS_PRIMARY"
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,8 +20,10 @@ import (
 const (
 	// Daemon is pgpool-II.
 	Daemon systemd.Unit = "pgkeel-pgpool.service"
-	// startedFile says for which primary and settings the running pgpool was started.
+	// startedFile says for which primary and settings the running pgpool was started, and lists its backends.
 	startedFile = stem + ".started"
+	// asItIs is wanted of a backend that has no weight, and whose sessions may still end by themselves.
+	asItIs = ""
 )
 
 // Follow takes pgpool from whatever state it is in to the routes.
@@ -30,28 +31,40 @@ func Follow(ctx context.Context, c spec.Config, routes decide.Routes) error {
 	if !c.Balanced() {
 		return stop(ctx)
 	}
-	primary, replicas := routes.Primary, routes.Replicas
-	changed, err := files(c, primary, replicas).Write()
-	if err != nil {
-		return err
-	}
 	up, err := Daemon.Up(ctx)
 	if err != nil {
 		return err
 	}
+	// A change of primary ends every session anyway, and a restart cannot pick the wrong one.
+	identity := fmt.Sprintf("%s %x", routes.Primary, sha256.Sum256([]byte(fixed(c).String()+c.Secrets.TLS.Certificate+c.Secrets.TLS.CA)))
+	text, _ := os.ReadFile(startedFile) // no file is no match
+	started, known := parseStarted(string(text))
+	backends := extended(c, known, routes.Replicas)
+	runs := up && started == identity && len(backends) <= mostBackends && statusIsSound()
+	if !runs {
+		backends = extended(c, nil, routes.Replicas)
+	}
+
+	changed, err := files(c, backends, routes.Primary, routes.Replicas).Write()
+	if err != nil {
+		return err
+	}
 	var want []string
-	for _, name := range c.DataNodes() {
-		if name == primary || slices.Contains(replicas, name) {
+	for _, b := range backends {
+		switch {
+		case b.among(c, routes.Primary) || b.among(c, routes.Replicas...):
 			want = append(want, "up")
-		} else {
+		case b.among(c, routes.Leaving...) && runs:
+			want = append(want, asItIs)
+		default:
 			want = append(want, "down")
 		}
 	}
-
-	// A change of primary ends every session anyway, and a restart cannot pick the wrong one.
-	identity := fmt.Sprintf("%s %x\n", primary, sha256.Sum256([]byte(fixed(c).String()+c.Secrets.TLS.Certificate+c.Secrets.TLS.CA)))
-	if started, _ := os.ReadFile(startedFile); !up || string(started) != identity || !statusIsSound() { // no file is no match
-		return restart(ctx, identity, want)
+	if !runs {
+		return restart(ctx, formatStarted(identity, backends), want)
+	}
+	if _, err := (conf.Files{startedFile: formatStarted(identity, backends)}).Write(); err != nil {
+		return err
 	}
 	if changed {
 		if err := Daemon.Reload(ctx); err != nil {
@@ -73,11 +86,11 @@ func stop(ctx context.Context) error {
 }
 
 // restart writes the status first. Without it pgpool attaches every backend, a deposed primary too.
-func restart(ctx context.Context, identity string, status []string) error {
+func restart(ctx context.Context, started string, status []string) error {
 	if err := Daemon.Stop(ctx); err != nil {
 		return err
 	}
-	if _, err := (conf.Files{statusFile: strings.Join(status, "\n") + "\n", startedFile: identity}).Write(); err != nil {
+	if _, err := (conf.Files{statusFile: strings.Join(status, "\n") + "\n", startedFile: started}).Write(); err != nil {
 		return err
 	}
 	conf.Release(statusFile)
@@ -102,8 +115,10 @@ func attach(ctx context.Context, want []string) error {
 	if err != nil {
 		return err
 	}
-	for backend, have := range strings.Fields(string(status)) {
-		if backend >= len(want) || have == want[backend] {
+	has := strings.Fields(string(status))
+	for backend := range want {
+		// The file lacks one that has just been appended.
+		if want[backend] == asItIs || backend < len(has) && has[backend] == want[backend] {
 			continue
 		}
 		tool := map[string]string{"up": "pcp_attach_node", "down": "pcp_detach_node"}[want[backend]]

@@ -41,7 +41,7 @@ func settings(c spec.Config, state report.State) conf.Settings {
 	for name, value := range owned(c) {
 		all[name] = value
 	}
-	if c.Backup.Enabled && !c.IsWitness() {
+	if c.Backup.Enabled && !c.IsWitness() && !c.IsReplica(c.Self) {
 		// With "on", a standby would drop the WAL that its primary has not archived yet. pgBackRest looks for its name in the command.
 		all["archive_mode"], all["archive_command"] = "always", "exec "+paths.Program+" pgbackrest-push %f"
 	}
@@ -170,7 +170,7 @@ func hba(c spec.Config, state report.State) string {
 	}
 	text.WriteString(conf.Header + "local all postgres peer\nlocal replication postgres peer\n")
 	fmt.Fprintf(&text, "local %s %s peer\n", session.Database, spec.MonitorRole)
-	for _, name := range c.DataNodes() {
+	for _, name := range c.Copies() {
 		if _, barred := state.Barred[name]; barred {
 			rule("replication", "all", c.Nodes[name].Address+"/32", "reject")
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,6 +15,8 @@ import (
 	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
 )
+
+const defaultSlots = 10
 
 // needs is what a server has to find room for when it starts. The empty one of a trial has none of it.
 type needs struct {
@@ -29,6 +32,9 @@ func CheckNeeds(ctx context.Context, current, next spec.Config) error {
 		if has, err := readNeeds(ctx, current, node); err == nil {
 			if err := has.check(wanted, Major()); err != nil {
 				return fmt.Errorf("PostgreSQL on %s could not start with these postgresql_settings: %w", node, err)
+			}
+			if err := has.checkReplicas(next, wanted); err != nil {
+				return fmt.Errorf("read_replicas: PostgreSQL on %s %w", node, err)
 			}
 		}
 	}
@@ -53,7 +59,6 @@ func (n needs) check(wanted conf.Settings, major int) error {
 	if len(n.LogicalSlots) > 0 && !strings.EqualFold(fmt.Sprint(wanted["wal_level"]), "logical") {
 		causes = append(causes, fmt.Errorf("it has the logical replication slots %s. Keep wal_level = \"logical\", or drop them first", some(n.LogicalSlots)))
 	}
-	const defaultSlots = 10
 	for _, limit := range []struct {
 		setting   string
 		otherwise int
@@ -75,6 +80,19 @@ func (n needs) check(wanted conf.Settings, major int) error {
 		}
 	}
 	return errors.Join(causes...)
+}
+
+// checkReplicas counts the slots that the server would have as primary.
+func (n needs) checkReplicas(next spec.Config, wanted conf.Settings) error {
+	users := slices.DeleteFunc(slices.Clone(n.Slots), func(name string) bool { return strings.HasPrefix(name, "repmgr_slot_") })
+	room, err := strconv.Atoi(fmt.Sprint(wanted["max_replication_slots"]))
+	if err != nil {
+		room = defaultSlots
+	}
+	if needed := len(users) + len(next.Copies()) - 1; needed > room && len(next.Replicas()) > 0 {
+		return fmt.Errorf("has the replication slots %s, and no room for one for each standby and read replica. Set max_replication_slots to at least %d, or drop some first", some(users), needed)
+	}
+	return nil
 }
 
 func some(names []string) string {

@@ -68,7 +68,7 @@ func (s *Server) ask(ctx context.Context) (report.Server, error) {
 	err := s.main.Do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		var old bool
 		var conninfo, required string
-		err := conn.QueryRow(ctx, observation, s.config.DataNodes()).Scan(
+		err := conn.QueryRow(ctx, observation, s.config.Copies()).Scan(
 			&old, &server.SystemID, &server.Standby, &conninfo, &required, &server.Streaming, &server.ReplayDone,
 			&server.Flushed, &server.Replayed, &server.Senders, &server.Clients, &server.RepmgrPaused, &server.Checksums,
 			&server.Started, &server.ReplayBlocked)

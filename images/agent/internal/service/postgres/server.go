@@ -186,9 +186,10 @@ func await(ctx context.Context, conn *pgx.Conn, query string, args ...any) error
 // Promote ends recovery. The slots come first, to keep the WAL that the other nodes will ask for.
 func (s *Server) Promote(ctx context.Context) error {
 	return s.local.Once(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		if err := ReconcileSlots(ctx, conn, s.config); err != nil {
+		if err := reconcileSlots(ctx, conn, s.config, s.config.DataNodes()); err != nil {
 			return err
 		}
+		_ = ReconcileSlots(ctx, conn, s.config) // no promotion fails for a read replica's slot, and the primary tries again
 		// The promotion waits for this worker, which may be waiting for the old primary.
 		if _, err := conn.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE backend_type = 'slotsync worker'`); err != nil {
 			return err
@@ -201,23 +202,30 @@ func (s *Server) Promote(ctx context.Context) error {
 	})
 }
 
-// ReconcileSlots gives every other data node a slot, and drops those of nodes that have left the spec.
+// ReconcileSlots gives every other data node and read replica a slot, and drops those of nodes that have left the spec.
 // A slot that has lost its WAL is made anew.
 func ReconcileSlots(ctx context.Context, conn *pgx.Conn, c spec.Config) error {
-	var slots []string
-	for _, name := range c.DataNodes() {
+	return reconcileSlots(ctx, conn, c, c.Copies())
+}
+
+func slotsOf(c spec.Config, nodes []string) (slots []string) {
+	for _, name := range nodes {
 		if name != c.Self {
 			slots = append(slots, Slot(c.Nodes[name]))
 		}
 	}
+	return slots
+}
+
+func reconcileSlots(ctx context.Context, conn *pgx.Conn, c spec.Config, nodes []string) error {
 	if _, err := conn.Exec(ctx, `
 		SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots
-		WHERE slot_name ~ '^repmgr_slot_\d+$' AND NOT active AND (wal_status = 'lost' OR slot_name <> ALL ($1::text[]))`, slots); err != nil {
+		WHERE slot_name ~ '^repmgr_slot_\d+$' AND NOT active AND (wal_status = 'lost' OR slot_name <> ALL ($1::text[]))`, slotsOf(c, c.Copies())); err != nil {
 		return err
 	}
 	_, err := conn.Exec(ctx, `
 		SELECT pg_create_physical_replication_slot(name, immediately_reserve => true) FROM unnest($1::text[]) name
-		WHERE NOT EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = name)`, slots)
+		WHERE NOT EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = name)`, slotsOf(c, nodes))
 	return err
 }
 

@@ -22,6 +22,7 @@ func (s *Server) Stop(ctx context.Context) error {
 	// systemd is asked last: as long as it stops the server, it restarts no agent.
 	if signal(syscall.SIGINT) == nil {
 		_ = signal(syscall.SIGCONT) // it may have ended already
+		s.endReplicaSenders(ctx)
 		s.FinishShutdown(ctx)
 	}
 	return unit.Stop(ctx)

@@ -32,7 +32,7 @@ func Render(c spec.Config) (changed bool, err error) {
 
 func settings(c spec.Config) conf.Settings {
 	hook := func(name string) string { return paths.Program + " repmgr-hook " + name }
-	return conf.Settings{
+	all := conf.Settings{
 		"node_id":               c.Node().ID,
 		"node_name":             c.Self,
 		"conninfo":              postgres.Conninfo(c, c.Self),
@@ -61,6 +61,10 @@ func settings(c spec.Config) conf.Settings {
 		"service_reload_command":  hook("refuse"),
 		"service_promote_command": hook("refuse"),
 	}
+	if c.IsReplica(c.Self) {
+		all["priority"] = 0
+	}
+	return all
 }
 
 func run(ctx context.Context, args ...string) error { return runWith(ctx, configFile, args...) }
