@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"reflect"
+	"slices"
 	"time"
 
 	"pgkeel/agent/internal/host/specfile"
@@ -67,7 +68,7 @@ func accept(ctx context.Context, current spec.Config, kept, delivery spec.Delive
 func prepare(ctx context.Context, current, next spec.Config, untried bool) error {
 	err := errors.Join(current.CheckChange(next), install.CheckFollow(current, next))
 	changed := !maps.Equal(current.Settings, next.Settings)
-	if err == nil && changed {
+	if err == nil && (changed || !slices.Equal(current.Replicas(), next.Replicas())) {
 		err = postgres.CheckNeeds(ctx, current, next)
 	}
 	if err == nil && len(next.Settings) > 0 && (untried || changed) {

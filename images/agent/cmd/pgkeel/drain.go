@@ -19,10 +19,11 @@ import (
 )
 
 func drain(ctx context.Context, args []string) error {
-	var cancel bool
+	var cancel, onlyReplica bool
 	var timeout time.Duration
 	err := parse(args, 0, func(f *flag.FlagSet) {
 		f.BoolVar(&cancel, "cancel", false, "put the node back to work")
+		f.BoolVar(&onlyReplica, "only-read-replica", false, "do nothing on a data node or the witness")
 		f.DurationVar(&timeout, "timeout", 5*time.Minute, "when to give up")
 	})
 	if err != nil {
@@ -33,7 +34,7 @@ func drain(ctx context.Context, args []string) error {
 		return err
 	}
 	config, err := specfile.Load()
-	if err != nil {
+	if err != nil || onlyReplica && !config.IsReplica(config.Self) {
 		return err
 	}
 

@@ -37,7 +37,7 @@ func pickStandby(ctx context.Context, c spec.Config) (string, error) {
 		return "", err
 	}
 	for _, name := range append([]string{c.Self}, c.DataNodes()...) {
-		if report.StateOf(name) == status.Streaming {
+		if report.StateOf(name) == status.Streaming && !c.IsReplica(name) {
 			return name, nil
 		}
 	}

@@ -59,7 +59,7 @@ func planRepair(ctx context.Context, c spec.Config, reports []verify.Report, may
 	}
 	steps, err := repair.Plan(c.Spec, now.Status, reports)
 	blocks := c.Strict() && len(c.DataNodes()) == 2 && now.Writable &&
-		slices.ContainsFunc(steps, func(step repair.Step) bool { return step.Do == action.Clone })
+		slices.ContainsFunc(steps, func(step repair.Step) bool { return step.Do == action.Clone && !c.IsReplica(step.Node) })
 	if blocks && !mayBlock {
 		return nil, errors.New("this damage takes a clone, and since durability is strict, commits would wait until that is done: " +
 			"to accept this, run `sudo pgkeel repair --block-commits`")

@@ -100,7 +100,7 @@ func awaitService(ctx context.Context, c spec.Config) (status.Report, error) {
 		was := ordered
 		ordered = repair.Ordered()
 		done = was == "" && ordered == "" && !says("maintenance token") &&
-			(state == status.Ready || state == status.Streaming && slices.Contains(report.Sync, c.Self))
+			(state == status.Ready || state == status.Streaming && (c.IsReplica(c.Self) || slices.Contains(report.Sync, c.Self)))
 		if status.Busy(state) && !says("cannot carry out") {
 			moving = time.Now()
 		}

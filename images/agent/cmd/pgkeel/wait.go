@@ -72,9 +72,16 @@ func wait(ctx context.Context, args []string) error {
 
 // noObstacle is true of the problems that an operator, an application or a silent source has brought about. They must not fail a change.
 func noObstacle(report status.Report, problem string) bool {
-	return problem == status.PausedProblem || slices.ContainsFunc(report.Alerts, func(raised alert.Alert) bool {
+	return problem == status.PausedProblem || isOfAbsentReplica(problem) || slices.ContainsFunc(report.Alerts, func(raised alert.Alert) bool {
 		return raised.Summary == problem && (raised.Name == alert.ClientsWaiting || raised.Name == alert.ConnectionsExhausted ||
 			raised.Name == alert.BehindSource || raised.Name == alert.ExtensionMissing && rollIsPending())
+	})
+}
+
+// isOfAbsentReplica goes by Terraform's word on which read replicas it has given up on.
+func isOfAbsentReplica(problem string) bool {
+	return slices.ContainsFunc(strings.Split(os.Getenv("ABSENT_REPLICAS"), ","), func(name string) bool {
+		return name != "" && (strings.HasPrefix(problem, name+" ") || strings.HasPrefix(problem, name+": "))
 	})
 }
 

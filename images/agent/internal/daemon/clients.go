@@ -20,11 +20,13 @@ import (
 
 // watchClients starts the work that keeps clients served, and tells when they are not.
 func (a *agent) watchClients(ctx context.Context) {
-	go a.watchPools(ctx)
-	go a.watchLogins(ctx, "read_write", pgbouncer.ReadWrite(a.config))
-	go a.watchLogins(ctx, "read_only", pgbouncer.ReadOnly(a.config))
-	if a.config.Balanced() {
-		go a.watchBalancer(ctx)
+	if !a.config.IsReplica(a.config.Self) {
+		go a.watchPools(ctx)
+		go a.watchLogins(ctx, "read_write", pgbouncer.ReadWrite(a.config))
+		go a.watchLogins(ctx, "read_only", pgbouncer.ReadOnly(a.config))
+		if a.config.Balanced() {
+			go a.watchBalancer(ctx)
+		}
 	}
 	if !a.config.IsWitness() {
 		go a.watchServerUse(ctx)

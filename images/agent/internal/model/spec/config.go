@@ -90,7 +90,7 @@ func (c Config) check() error {
 	if _, ok := c.Nodes[c.Self]; !ok {
 		return fmt.Errorf("spec: this node, %q, is not among %v", c.Self, c.Names())
 	}
-	if c.Witness() == "" || len(c.DataNodes()) < 2 || len(c.DataNodes()) != len(c.Nodes)-1 {
+	if c.Witness() == "" || len(c.DataNodes()) < 2 || len(c.Copies()) != len(c.Nodes)-1 {
 		return errors.New("spec: a cluster needs one witness and at least two data nodes")
 	}
 	if _, ok := profiles[c.Failover.Profile]; !ok {

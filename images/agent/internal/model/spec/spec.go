@@ -136,7 +136,7 @@ func (s Spec) HasAdmin() bool {
 // Names lists all nodes in order.
 func (s Spec) Names() []string { return slices.Sorted(maps.Keys(s.Nodes)) }
 
-// DataNodes lists, in order, the nodes that hold a copy of the database.
+// DataNodes lists, in order, the nodes that may be primary.
 func (s Spec) DataNodes() []string {
 	return slices.DeleteFunc(s.Names(), func(name string) bool { return s.Nodes[name].Kind != "data" })
 }
