@@ -226,7 +226,7 @@ variable "ssh_authorized_keys" {
 }
 
 variable "deletion_protection" {
-  description = "Refuse any apply or destroy that would delete a data disk. A change counts once it has been applied."
+  description = "Refuse any apply or destroy that would delete a data disk, but for the removal of a read replica. A change counts once it has been applied."
   type        = bool
   default     = true
 }
@@ -306,6 +306,15 @@ variable "tags" {
   description = "Tags for every resource. A change applies in place."
   type        = map(string)
   default     = {}
+}
+
+variable "read_replicas" {
+  description = "Further nodes that only serve reads, by name. Each has the instance type of machine, and a zone of subnet_ids that follows from its name, unless it has its own. A change adds or removes nodes, whatever deletion_protection says. A new type waits for scripts/roll, and a new zone is refused."
+  type = map(object({
+    instance_type = optional(string)
+    zone          = optional(string)
+  }))
+  default = null
 }
 
 variable "region" {

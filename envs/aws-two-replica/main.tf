@@ -47,6 +47,7 @@ module "pgkeel" {
   machine              = var.machine
   kms_key_arn          = var.kms_key_arn
   tags                 = var.tags
+  read_replicas        = var.read_replicas
   wait_for_convergence = var.wait_for_convergence
   wait_timeout_seconds = var.wait_timeout_seconds
 

@@ -50,6 +50,11 @@ module "pgkeel" {
   ssh_jump_host        = var.ssh_jump_host
   wait_timeout_seconds = var.wait_timeout_seconds
 
+  # The module knows the hypervisor a as "default".
+  read_replicas = var.read_replicas == null ? null : {
+    for name, replica in var.read_replicas : name => try(replica.hypervisor == "a", false) ? merge(replica, { hypervisor = null }) : replica
+  }
+
   # pg1 stays with the default provider.
   placement       = { pg2 = "b", witness = "c" }
   placed_machines = [module.hypervisor_b.machines, module.hypervisor_c.machines]

@@ -36,5 +36,6 @@ module "pgkeel" {
   endpoint             = var.endpoint
   ntp_servers          = var.ntp_servers
   ssh_jump_host        = var.ssh_jump_host
+  read_replicas        = var.read_replicas
   wait_timeout_seconds = var.wait_timeout_seconds
 }

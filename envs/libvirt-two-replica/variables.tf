@@ -226,7 +226,7 @@ variable "ssh_authorized_keys" {
 }
 
 variable "deletion_protection" {
-  description = "Refuse any apply or destroy that would delete a data disk. A change counts once it has been applied."
+  description = "Refuse any apply or destroy that would delete a data disk, but for the removal of a read replica. A change counts once it has been applied."
   type        = bool
   default     = null
 }
@@ -307,4 +307,15 @@ variable "ssh_jump_host" {
   description = "[user@]host[:port] through which Terraform reaches the nodes, such as a remote hypervisor. A change does nothing by itself."
   type        = string
   default     = null
+}
+
+variable "read_replicas" {
+  description = "Further nodes that only serve reads, by name. Each has the size of machine, unless it has its own. On a bridge it needs an address, and where the nodes are spread, hypervisor is a label of placement. A change adds or removes nodes, whatever deletion_protection says. A new address or hypervisor replaces that node, and a new size waits for scripts/roll."
+  type = map(object({
+    address    = optional(string)
+    hypervisor = optional(string)
+    cpus       = optional(number)
+    memory_mb  = optional(number)
+  }))
+  default = null
 }

@@ -26,5 +26,6 @@ module "pgkeel" {
   network_cidr         = var.network_cidr
   endpoint             = var.endpoint
   machine              = var.machine
+  read_replicas        = var.read_replicas
   wait_timeout_seconds = var.wait_timeout_seconds
 }

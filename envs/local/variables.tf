@@ -233,7 +233,7 @@ variable "ssh_authorized_keys" {
 }
 
 variable "deletion_protection" {
-  description = "Refuse any apply or destroy that would delete a data disk. A change counts once it has been applied."
+  description = "Refuse any apply or destroy that would delete a data disk, but for the removal of a read replica. A change counts once it has been applied."
   type        = bool
   default     = false
 }
@@ -271,5 +271,15 @@ variable "machine" {
     memory_mb = optional(number)
     disk_gb   = optional(number)
   })
+  default = null
+}
+
+variable "read_replicas" {
+  description = "Further nodes that only serve reads, by name. Each has the size of machine, and an address that follows from its name, unless it has its own. A change adds or removes nodes, whatever deletion_protection says. A new address replaces that machine, and a new size waits for scripts/roll."
+  type = map(object({
+    address   = optional(string)
+    cpus      = optional(number)
+    memory_mb = optional(number)
+  }))
   default = null
 }

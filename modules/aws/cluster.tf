@@ -20,6 +20,7 @@ module "cluster" {
   monitoring          = var.monitoring
   foreign_servers     = var.foreign_servers
   ssh_authorized_keys = var.ssh_authorized_keys
+  read_replicas       = keys(var.read_replicas)
 
   object_store = local.object_store
   endpoint     = { host = aws_lb.this.dns_name, floating = false }
@@ -81,7 +82,8 @@ locals {
   kms_key_arn = terraform_data.foundation.input.kms_key_arn
 
   data_nodes = toset(concat(["pg1", "pg2"], var.topology == "two-replica" ? ["pg3"] : []))
-  nodes      = setunion(local.data_nodes, ["witness"])
+  core_nodes = setunion(local.data_nodes, ["witness"])
+  nodes      = setunion(local.core_nodes, local.replicas)
 
   tags      = merge(var.tags, { Name = "pgkeel-${var.name}", "pgkeel:cluster" = var.name })
   node_tags = { for name in local.nodes : name => merge(local.tags, { Name = "pgkeel-${var.name}-${name}", "pgkeel:node" = name }) }

@@ -53,7 +53,7 @@ resource "terraform_data" "converged" {
 
   provisioner "local-exec" {
     interpreter = var.wait_for_convergence ? ["bash", "${path.module}/../cluster/scripts/verdict", "keep", self.id, "bash", "${path.module}/scripts/converge", var.name] : ["true"]
-    command     = "${var.wait_timeout_seconds} ${length(local.outdated_machines) > 0}"
+    command     = "${var.wait_timeout_seconds} ${length(local.outdated_machines) > 0} ${join(" ", local.older_replicas)}"
     quiet       = true
     on_failure  = continue
 

@@ -30,7 +30,7 @@ resource "aws_ebs_volume" "data" {
   throughput        = each.key == "witness" ? null : var.machine.disk_throughput_mbps
   encrypted         = true
   kms_key_id        = local.kms_key_arn
-  final_snapshot    = true
+  final_snapshot    = contains(local.core_nodes, each.key)
   tags              = merge(local.node_tags[each.key], { "pgkeel:volume" = "data" })
 
   # The final snapshot counts against this, and can take hours. The provider stores a new
@@ -70,9 +70,9 @@ resource "aws_volume_attachment" "data" {
 
 # prevent_destroy cannot follow a variable. A guard goes before its volume and before all that it
 # depends on, so it refuses while the cluster still serves. It does not depend on the cluster's
-# health: a broken cluster must be able to give up its protection.
+# health: a broken cluster must be able to give up its protection. A read replica needs none.
 resource "terraform_data" "guard" {
-  for_each = local.nodes
+  for_each = local.core_nodes
 
   input            = var.deletion_protection
   triggers_replace = aws_ebs_volume.data[each.key].id

@@ -1,7 +1,7 @@
 data "aws_ec2_instance_type" "requested" {
   for_each = local.nodes
 
-  instance_type = each.key == "witness" ? var.machine.witness_instance_type : var.machine.instance_type
+  instance_type = each.key == "witness" ? var.machine.witness_instance_type : try(trimspace(var.read_replicas[each.key].instance_type), var.machine.instance_type)
 
   lifecycle {
     postcondition {

@@ -18,11 +18,10 @@ locals {
 
   # Nodes take a zone each in this order, and the rest share the last. So pg1, the first primary, is alone in
   # its zone, and no zone but the witness's holds two nodes: a failover needs the witness and every standby.
+  core_subnets = { for rank, name in ["pg1", "pg2", "witness", "pg3"] : name => min(rank, length(var.subnet_ids) - 1) }
   wanted_places = {
-    for rank, name in ["pg1", "pg2", "witness", "pg3"] : name => {
-      subnet_id = var.subnet_ids[min(rank, length(var.subnet_ids) - 1)]
-      zone      = data.aws_subnet.given[min(rank, length(var.subnet_ids) - 1)].availability_zone
-    }
+    for name, subnet in merge(local.core_subnets, local.replica_subnets) :
+    name => { subnet_id = var.subnet_ids[subnet], zone = data.aws_subnet.given[subnet].availability_zone }
   }
   misplaced_nodes = [for name, place in terraform_data.place : name if place.input.subnet_id != local.wanted_places[name].subnet_id]
 }
@@ -43,6 +42,14 @@ resource "terraform_data" "place" {
     precondition {
       condition     = length(distinct(data.aws_subnet.given[*].availability_zone)) == length(var.subnet_ids)
       error_message = "subnet_ids: two subnets share a zone. List one for each zone."
+    }
+    precondition {
+      condition     = contains(keys(local.replica_zones), each.key) ? contains(data.aws_subnet.given[*].availability_zone, local.replica_zones[each.key]) : true
+      error_message = "read_replicas: no subnet is in the zone of ${each.key}. Choose from ${join(", ", data.aws_subnet.given[*].availability_zone)}."
+    }
+    postcondition {
+      condition     = self.input.zone == lookup(local.replica_zones, each.key, self.input.zone)
+      error_message = "read_replicas: ${each.key} and its data are in ${self.input.zone}. To move it, give it a new name."
     }
     postcondition {
       condition     = contains(var.subnet_ids, self.input.subnet_id)

@@ -186,3 +186,18 @@ variable "tags" {
   default     = {}
   nullable    = false
 }
+
+variable "read_replicas" {
+  description = "Further nodes that only serve reads, by name. Each has the instance type of machine, and a zone of subnet_ids that follows from its name, unless it has its own. A change adds or removes nodes, whatever deletion_protection says. A new type waits for scripts/roll, and a new zone is refused."
+  type = map(object({
+    instance_type = optional(string)
+    zone          = optional(string)
+  }))
+  default  = {}
+  nullable = false
+
+  validation {
+    condition     = alltrue([for name in keys(var.read_replicas) : length(var.name) + length(name) <= 49])
+    error_message = "read_replicas: the name of an IAM role holds 64 characters, which with this cluster's name leaves ${49 - length(var.name)} for a replica's. Shorten it."
+  }
+}

@@ -57,5 +57,9 @@ resource "terraform_data" "checks" {
       condition     = length(local.machine_problems) == 0
       error_message = nonsensitive(join("\n", local.machine_problems))
     }
+    precondition {
+      condition     = length(local.replica_problems) == 0
+      error_message = nonsensitive(join("\n", local.replica_problems))
+    }
   }
 }

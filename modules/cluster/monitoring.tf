@@ -4,6 +4,7 @@ locals {
   # The agent serves its own metrics, and passes on those of each exporter.
   exporters = {
     data    = ["node", "pgbouncer_read_write", "pgbouncer_read_only", "postgres"]
+    replica = ["node", "postgres"]
     witness = ["node", "pgbouncer_read_write", "pgbouncer_read_only", local.backup_policy.enabled ? "pgbackrest" : ""]
   }
 

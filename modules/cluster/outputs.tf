@@ -1,5 +1,5 @@
 output "nodes" {
-  description = "The topology's nodes by name: id, kind (data or witness), address, zone, cpus, memory_mb and disk_gb."
+  description = "The nodes by name: id, kind (data, witness or replica), address, zone, cpus, memory_mb and disk_gb."
   value       = local.nodes
 }
 

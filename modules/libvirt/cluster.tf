@@ -1,5 +1,6 @@
 locals {
-  node_names = [for name in ["pg1", "pg2", "pg3", "witness"] : name if name != "pg3" || var.topology == "two-replica"]
+  core_names = [for name in ["pg1", "pg2", "pg3", "witness"] : name if name != "pg3" || var.topology == "two-replica"]
+  node_names = concat(local.core_names, keys(var.read_replicas))
 }
 
 module "cluster" {
@@ -24,6 +25,7 @@ module "cluster" {
   monitoring          = var.monitoring
   foreign_servers     = var.foreign_servers
   ssh_authorized_keys = var.ssh_authorized_keys
+  read_replicas       = keys(var.read_replicas)
 
   endpoint       = { host = local.endpoint_host, floating = var.endpoint.floating }
   data_devices   = { for name in local.node_names : name => "/dev/disk/by-id/virtio-${local.data_serial}" }

@@ -26,13 +26,13 @@ resource "terraform_data" "converged" {
 
   provisioner "local-exec" {
     interpreter = ["bash", "${path.module}/../cluster/scripts/verdict", "keep", self.id, "bash", "${path.module}/scripts/nodes", var.name, "converge"]
-    command     = "${var.wait_timeout_seconds} ${length(local.outdated_machines) > 0}"
+    command     = "${var.wait_timeout_seconds} ${length(local.outdated_machines) > 0} ${join(" ", local.older_replicas)}"
     quiet       = true
     on_failure  = continue
 
     # A sensitive value would hide the progress. One variable for each node, as Linux limits their size.
     environment = merge(
-      { for name in local.node_names : "PGKEEL_CONFIGURATION_${name}" => nonsensitive(base64gzip(module.cluster.configurations[name])) },
+      { for name in local.node_names : "PGKEEL_CONFIGURATION_${replace(name, "-", "_")}" => nonsensitive(base64gzip(module.cluster.configurations[name])) },
       { PGKEEL_SSH_KEY = nonsensitive(base64gzip(module.cluster.ssh.private_key)) },
       local.ssh_environment,
     )

@@ -7,10 +7,11 @@ locals {
   host_address  = cidrhost(local.network_cidr, 1)
   host_numbers  = { pg1 = 11, pg2 = 12, pg3 = 13, witness = 20 }
 
-  addresses = {
-    for name in local.node_names :
+  core_addresses = {
+    for name in local.core_names :
     name => var.bridge == null ? cidrhost(local.network_cidr, local.host_numbers[name]) : var.bridge.addresses[name]
   }
+  addresses = merge(local.core_addresses, local.replica_addresses)
 
   # From the address too, so that two clusters of one name can share a network.
   nodes = {
@@ -27,7 +28,8 @@ locals {
   endpoint_host = coalesce(var.endpoint.host, var.endpoint.floating ? cidrhost(local.network_cidr, 10) : local.addresses.witness)
 
   addresses_in_network = merge(
-    { for name, address in local.addresses : "bridge.addresses.${name}" => address },
+    { for name, address in local.core_addresses : "bridge.addresses.${name}" => address },
+    { for name, address in local.replica_addresses : "read_replicas.${name}.address" => address },
     local.gateway == null ? {} : { "bridge.gateway" = local.gateway },
     var.endpoint.floating ? { "endpoint.host" = local.endpoint_host } : {},
   )
@@ -47,6 +49,10 @@ resource "terraform_data" "network" {
     precondition {
       condition     = length(local.address_problems) == 0
       error_message = join("\n", local.address_problems)
+    }
+    precondition {
+      condition     = length(local.replica_address_problems) == 0
+      error_message = join("\n", local.replica_address_problems)
     }
   }
 }

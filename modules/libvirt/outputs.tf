@@ -35,7 +35,7 @@ output "ssh" {
 
 output "guests" {
   description = "By label of placement, the input of the modules/libvirt/hypervisor that runs those nodes."
-  value       = { for label in toset(values(var.placement)) : label => local.guests[label] if label != "default" }
+  value       = { for label in toset(values(local.placement)) : label => local.guests[label] if label != "default" }
   sensitive   = true
 }
 

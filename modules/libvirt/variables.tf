@@ -85,8 +85,8 @@ variable "bridge" {
   }
 
   validation {
-    condition     = try(length(setsubtract(local.node_names, keys(var.bridge.addresses))) == 0, var.bridge == null)
-    error_message = "bridge.addresses: give one for each of ${join(", ", local.node_names)}."
+    condition     = try(length(setsubtract(local.core_names, keys(var.bridge.addresses))) == 0, var.bridge == null)
+    error_message = "bridge.addresses: give one for each of ${join(", ", local.core_names)}."
   }
 
   validation {
@@ -130,7 +130,7 @@ variable "placement" {
 
   validation {
     condition     = length(setsubtract(keys(var.placement), ["pg1", "pg2", "pg3", "witness"])) == 0
-    error_message = "placement: name only pg1, pg2, pg3 and witness."
+    error_message = "placement: name only pg1, pg2, pg3 and witness. A read replica has its label in read_replicas."
   }
 
   validation {
@@ -159,5 +159,40 @@ variable "ssh_jump_host" {
   validation {
     condition     = var.ssh_jump_host == null || can(regex("^[A-Za-z0-9_\\[][A-Za-z0-9_.@:\\[\\]-]*$", var.ssh_jump_host))
     error_message = "ssh_jump_host: write it like \"admin@kvm1.example.com\", or name a Host of your SSH configuration."
+  }
+}
+
+variable "read_replicas" {
+  description = "Further nodes that only serve reads, by name. Each has the size of machine, unless it has its own. On a bridge it needs an address, and where the nodes are spread, hypervisor is a label of placement. A change adds or removes nodes, whatever deletion_protection says. A new address or hypervisor replaces that node, and a new size waits for scripts/roll."
+  type = map(object({
+    address    = optional(string)
+    hypervisor = optional(string)
+    cpus       = optional(number)
+    memory_mb  = optional(number)
+  }))
+  default  = {}
+  nullable = false
+
+  validation {
+    condition = alltrue([
+      for replica in var.read_replicas : alltrue([for size, least in { cpus = 1, memory_mb = 512 } : try(replica[size] >= least && replica[size] % 1 == 0, true)])
+    ])
+    error_message = "read_replicas: cpus takes a whole number of at least 1, and memory_mb one of at least 512."
+  }
+
+  validation {
+    condition     = var.bridge == null || alltrue([for name, replica in var.read_replicas : can(trimspace(replica.address)) || can(var.bridge.addresses[name])])
+    error_message = "read_replicas: an address has no default on a bridge. Give each replica an unused one, as in { address = \"10.0.0.31\" }."
+  }
+
+  # The first label would give the storage pool another name.
+  validation {
+    condition     = length(var.placement) > 0 || !anytrue([for replica in var.read_replicas : try(replica.hypervisor != null, false)])
+    error_message = "read_replicas: hypervisor is only for a cluster that has a placement. Leave it out."
+  }
+
+  validation {
+    condition     = alltrue([for replica in var.read_replicas : can(regex("^[A-Za-z0-9][A-Za-z0-9._-]*$", try(coalesce(replica.hypervisor), "default")))])
+    error_message = "read_replicas: the label in hypervisor takes letters, digits, dots, hyphens and underscores."
   }
 }

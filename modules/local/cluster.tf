@@ -20,6 +20,7 @@ module "cluster" {
   monitoring          = var.monitoring
   foreign_servers     = var.foreign_servers
   ssh_authorized_keys = var.ssh_authorized_keys
+  read_replicas       = keys(var.read_replicas)
 
   endpoint = { host = var.endpoint.floating ? local.endpoint_address : local.nodes.witness.address, floating = var.endpoint.floating }
   machines = {

@@ -7,13 +7,13 @@ resource "terraform_data" "converged" {
 
   provisioner "local-exec" {
     interpreter = concat(["bash", "${path.module}/../cluster/scripts/verdict", "keep", self.id], local.host, ["converge"])
-    command     = "${var.wait_timeout_seconds} ${length(local.outdated_machines) > 0}"
+    command     = "${var.wait_timeout_seconds} ${length(local.outdated_machines) > 0} ${join(" ", local.older_replicas)}"
     quiet       = true
     on_failure  = continue
 
     # A sensitive value would hide the progress. One variable for each node, as Linux limits their size.
     environment = {
-      for name in keys(local.nodes) : "PGKEEL_SECRET_${name}" =>
+      for name in keys(local.nodes) : "PGKEEL_SECRET_${replace(name, "-", "_")}" =>
       nonsensitive(base64gzip(jsonencode({ node = name, configuration = module.cluster.configurations[name] })))
     }
   }

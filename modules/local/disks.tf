@@ -46,13 +46,13 @@ resource "terraform_data" "disk_size" {
 
 # prevent_destroy cannot follow a variable. A guard goes before its disk and before all that it
 # depends on, so it refuses while the cluster still serves. It does not depend on the cluster's
-# health: a broken cluster must be able to give up its protection.
+# health: a broken cluster must be able to give up its protection. A read replica needs none.
 resource "terraform_data" "guard" {
-  for_each = local.nodes
+  for_each = local.core_nodes
 
   input            = var.deletion_protection
   triggers_replace = terraform_data.disk[each.key].id
-  depends_on       = [module.cluster, terraform_data.machine, terraform_data.third_data_node]
+  depends_on       = [module.cluster, terraform_data.machine, terraform_data.third_data_node, terraform_data.read_replica]
 
   provisioner "local-exec" {
     when    = destroy

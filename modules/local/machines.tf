@@ -2,19 +2,22 @@ locals {
   requested_machine = {
     # The checksum file saves reading the whole image on every plan.
     image_sha256        = try(substr(file("${var.image}.sha256"), 0, 64), filesha256(var.image), null)
-    cpus                = var.machine.cpus
-    memory_mb           = var.machine.memory_mb
     ssh_authorized_keys = var.ssh_authorized_keys
   }
-  outdated_machines = [for name, pin in terraform_data.pin : name if jsonencode(pin.input) != jsonencode(local.requested_machine)]
+  requested_machines = {
+    for name in keys(local.nodes) : name => merge(local.requested_machine, {
+      for size in ["cpus", "memory_mb"] : size => try(coalesce(var.read_replicas[name][size]), var.machine[size])
+    })
+  }
+  outdated_machines = [for name, pin in terraform_data.pin : name if jsonencode(pin.input) != jsonencode(local.requested_machines[name])]
 }
 
 # What each machine was made with. Following the inputs would replace all machines at once.
 resource "terraform_data" "pin" {
   for_each = local.nodes
 
-  input            = local.requested_machine
-  triggers_replace = terraform_data.owner.id
+  input            = local.requested_machines[each.key]
+  triggers_replace = join(" ", compact([terraform_data.owner.id, lookup(local.replica_addresses, each.key, "")]))
   depends_on       = [terraform_data.network, terraform_data.major]
 
   lifecycle {
@@ -51,7 +54,7 @@ resource "terraform_data" "machine" {
         meta_data = yamlencode({ instance-id = self.id, local-hostname = each.key })
         network_config = yamlencode({
           version   = 2
-          ethernets = { host0 = { addresses = ["${each.value.address}/${split("/", local.network_cidr)[1]}"] } }
+          ethernets = { host0 = { addresses = ["${each.value.address}/${local.prefix_length}"] } }
         })
       })))
     }

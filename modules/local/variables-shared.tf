@@ -233,7 +233,7 @@ variable "ssh_authorized_keys" {
 }
 
 variable "deletion_protection" {
-  description = "Refuse any apply or destroy that would delete a data disk. A change counts once it has been applied."
+  description = "Refuse any apply or destroy that would delete a data disk, but for the removal of a read replica. A change counts once it has been applied."
   type        = bool
   default     = true
   nullable    = false

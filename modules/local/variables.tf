@@ -43,3 +43,21 @@ variable "machine" {
     error_message = "machine: cpus, memory_mb and disk_gb must be whole numbers, at least 1."
   }
 }
+
+variable "read_replicas" {
+  description = "Further nodes that only serve reads, by name. Each has the size of machine, and an address that follows from its name, unless it has its own. A change adds or removes nodes, whatever deletion_protection says. A new address replaces that machine, and a new size waits for scripts/roll."
+  type = map(object({
+    address   = optional(string)
+    cpus      = optional(number)
+    memory_mb = optional(number)
+  }))
+  default  = {}
+  nullable = false
+
+  validation {
+    condition = alltrue([
+      for replica in var.read_replicas : alltrue([for size, least in { cpus = 1, memory_mb = 512 } : try(replica[size] >= least && replica[size] % 1 == 0, true)])
+    ])
+    error_message = "read_replicas: cpus takes a whole number of at least 1, and memory_mb one of at least 512."
+  }
+}

@@ -1,6 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # The platform sets the globals.
-# What an apply does to the nodes, on any platform. That sets `cluster` and `nodes`, with the witness
-# last, and defines:
+# What an apply does to the nodes, on any platform. That sets `cluster` and `nodes`, and defines:
 #   die WORDS...
 #   on NODE COMMAND...   runs it over SSH
 #   show_log NODE
@@ -8,10 +7,26 @@
 #                        refuses that, with 69 if it is known to be down, and otherwise says why not yet
 
 readonly refused=65 down=69
+absent_replicas=''
 
-# The witness comes last, since its trial of the settings leaves the data nodes' memory out.
+# A data node has to be the first to take the settings: the trial on any other says nothing of its memory.
+delivery_order() {
+  local node first='' others=''
+  for node in "${nodes[@]}"; do
+    case $node in
+      pg[123]) first+="$node " ;;
+      witness) ;;
+      *) others+=" $node" ;;
+    esac
+  done
+  echo "${first}witness$others"
+}
+
+# deliver_to_all TIMEOUT_SECONDS OLDER_REPLICAS. It adds those of these that it gives up on to `absent_replicas`.
 deliver_to_all() {
-  local timeout_seconds=$1 waiting=${nodes[*]} absent='' reasons='' delivered=false node status said next told=$SECONDS
+  local waiting replica_deadline=$((SECONDS + 30))
+  waiting=$(delivery_order)
+  local timeout_seconds=$1 absent='' reasons='' delivered=false node status said next told=$SECONDS
   local deadline=$((SECONDS + timeout_seconds))
   while [[ -n $waiting ]]; do
     next=''
@@ -24,6 +39,9 @@ deliver_to_all() {
         delivered=true
       elif ((status == refused)); then
         die "$said"
+      elif [[ " $2 " == *" $node "* ]] && ((status == down || SECONDS >= replica_deadline || SECONDS >= deadline)); then
+        echo "Warning: the read replica $node did not take the configuration, and catches up when it returns: $said"
+        absent_replicas+=" $node"
       elif ((status != down && SECONDS < deadline)); then
         next+="${next:+ }$node"
       else
@@ -60,7 +78,7 @@ await_health() {
     esac
   done < <(
     status=0
-    on witness sudo "ROLL_PENDING=${2-}" pgkeel wait --timeout "$1s" </dev/null 2>&1 >/dev/null || status=$?
+    on witness sudo "ROLL_PENDING=${2-}" "ABSENT_REPLICAS=${absent_replicas// /,}" pgkeel wait --timeout "$1s" </dev/null 2>&1 >/dev/null || status=$?
     echo "exit $status"
   )
   on witness sudo pgkeel status </dev/null 2>&1 || true
@@ -68,10 +86,12 @@ await_health() {
     "and sudo journalctl -u 'pgkeel*' shows more."
 }
 
-# converge 'TIMEOUT_SECONDS ROLL_PENDING' [BOOT_TIMEOUT_SECONDS]. Progress goes to stdout, and what `verdict` tells to stderr.
+# converge 'TIMEOUT_SECONDS ROLL_PENDING [OLDER_REPLICA...]' [BOOT_TIMEOUT_SECONDS]. An older replica is one whose machine
+# this apply has not made. Progress goes to stdout, and what `verdict` tells to stderr.
 converge() {
-  local timeout_seconds=${1% *} roll_pending=${1#* }
-  deliver_to_all "${2-$timeout_seconds}"
+  local timeout_seconds roll_pending older_replicas
+  read -r timeout_seconds roll_pending older_replicas <<<"$1"
+  deliver_to_all "${2-$timeout_seconds}" "$older_replicas"
   await_health "$timeout_seconds" "$roll_pending"
   echo converged >&2
 }
@@ -85,6 +105,11 @@ release_pg3() {
   on pg3 sudo pgkeel drain --timeout "$patience" </dev/null || ! pg3_is_needed ||
     die "pg3 may hold the only copy of some commits, so it stays. Repair the cluster and apply again." \
       "To destroy the whole cluster as it is, set PGKEEL_ABANDON=1."
+}
+
+# Runs before a read replica goes, and never stands in the way.
+release_replica() {
+  [[ -n ${PGKEEL_ABANDON-} ]] || on "$1" sudo pgkeel drain --timeout 45s </dev/null || echo "$1 was not drained, and goes all the same."
 }
 
 pg3_is_needed() {

@@ -21,12 +21,12 @@ resource "libvirt_volume" "data" {
 
 # prevent_destroy cannot follow a variable. A guard goes before its disk and before all that the
 # machines depend on, so it refuses while the cluster still serves. It follows the disk's
-# replacement and not its id, so that a disk that is already lost can be made again.
+# replacement and not its id, so that a disk that is already lost can be made again. A read replica needs none.
 resource "terraform_data" "guard" {
-  for_each = local.machines
+  for_each = { for name, machine in local.machines : name => machine if !machine.is_replica }
 
   input      = local.cluster.deletion_protection
-  depends_on = [libvirt_domain.node, terraform_data.disk_made]
+  depends_on = [libvirt_domain.node, terraform_data.disk_made, var.guarded]
 
   lifecycle {
     replace_triggered_by = [libvirt_volume.data[each.key]]

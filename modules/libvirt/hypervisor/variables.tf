@@ -21,12 +21,20 @@ variable "guests" {
       memory_mb    = number
       disk_gb      = number
       mac          = string
+      is_replica   = optional(bool, false)
     }))
     backups = map(object({ disk_gb = number, source = string }))
     seeds   = map(map(string))
   })
   nullable  = false
   sensitive = true
+}
+
+variable "guarded" {
+  description = "Ids of further resources that a destroy leaves alone if deletion_protection refuses it. A change does nothing by itself."
+  type        = list(string)
+  default     = []
+  nullable    = false
 }
 
 variable "libvirt_uri" {

@@ -13,7 +13,7 @@ disk_create() {
   [[ ! -e $disk ]] || return 0
   rm -f "$disk.new"
   truncate --size "${size_gb}G" "$disk.new"
-  mkfs.ext4 -q -m 0 -L "pgkeel-$1" -E "root_owner=$postgres:$postgres" "$disk.new"
+  mkfs.ext4 -q -m 0 -L "pgkeel-${1:0:9}" -E "root_owner=$postgres:$postgres" "$disk.new"
   mv "$disk.new" "$disk"
 }
 

@@ -61,14 +61,14 @@ network_unplug() {
 }
 
 network_is_isolated() {
-  on_bridge nft get element bridge pgkeel isolated "{ $1 }" &>/dev/null
+  on_bridge nft get element bridge pgkeel isolated "{ \"$1\" }" &>/dev/null
 }
 
 network_isolate() {
   machine_require_on "$1"
-  on_bridge nft add element bridge pgkeel isolated "{ $1 }"
+  on_bridge nft add element bridge pgkeel isolated "{ \"$1\" }"
 }
 
 network_heal() {
-  ! network_is_isolated "$1" || on_bridge nft delete element bridge pgkeel isolated "{ $1 }"
+  ! network_is_isolated "$1" || on_bridge nft delete element bridge pgkeel isolated "{ \"$1\" }"
 }
