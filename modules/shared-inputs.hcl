@@ -8,7 +8,7 @@
 #     required      removes the default
 
 callers "modules/*" {
-  omit = ["machines", "endpoint", "data_devices", "backup_devices", "object_store", "external_credentials"]
+  omit = ["machines", "endpoint", "data_devices", "backup_devices", "object_store", "external_credentials", "read_replicas"]
 
   variable "name" {
     nullable = false
@@ -19,7 +19,7 @@ callers "modules/*" {
   }
 
   variable "deletion_protection" {
-    description = "Refuse any apply or destroy that would delete a data disk. A change counts once it has been applied."
+    description = "Refuse any apply or destroy that would delete a data disk, but for the removal of a read replica. A change counts once it has been applied."
     type        = bool
     default     = true
     nullable    = false
@@ -175,6 +175,10 @@ callers "envs/libvirt-spread" {
 
   variable "endpoint" {
     required = true
+  }
+
+  variable "read_replicas" {
+    note = "The labels here are those of libvirt_uris, and the default is a."
   }
 }
 

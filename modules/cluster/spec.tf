@@ -6,6 +6,7 @@ locals {
       witness = { id = 100, kind = "witness" }
     },
     var.topology == "two-replica" ? { pg3 = { id = 3, kind = "data" } } : {},
+    { for name, id in local.replica_ids : name => { id = id, kind = "replica" } },
   )
 
   nodes = { for name, member in local.members : name => merge(member, var.machines[name]) }

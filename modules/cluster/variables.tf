@@ -145,8 +145,8 @@ variable "pooling" {
   }
 
   validation {
-    condition     = length(setsubtract(keys(var.pooling.replica_weights), ["pg1", "pg2", "pg3"])) == 0
-    error_message = "pooling.replica_weights: name only pg1, pg2 and pg3."
+    condition     = length(setsubtract(keys(var.pooling.replica_weights), setunion(["pg1", "pg2", "pg3"], var.read_replicas))) == 0
+    error_message = "pooling.replica_weights: name only pg1, pg2 and pg3, and those in read_replicas."
   }
 }
 
