@@ -13,19 +13,23 @@ import (
 
 // converge is the least that a platform's script has. Its argument is how `deliver` ends, by node.
 const converge = `set -euo pipefail
-cluster=orders PGKEEL_NODES='pg1=one pg2=two witness=three' PGKEEL_SSH_USER=admin PGKEEL_SSH_KEY=key PGKEEL_KNOWN_HOSTS=
+cluster=orders PGKEEL_NODES='pg1=one pg2=two witness=three bi=four' PGKEEL_SSH_USER=admin PGKEEL_SSH_KEY=key PGKEEL_KNOWN_HOSTS=
 source modules/cluster/scripts/ssh.sh
 source modules/cluster/scripts/converge.sh
 deliver() { case $1 in $DELIVER *) return 0 ;; esac; }
 ssh_prepare
-converge '2 false'`
+converge '2 false $OLDER'`
 
 func TestAnApplyConverges(t *testing.T) {
-	for name, c := range map[string]struct{ deliver, ssh, progress, verdict string }{
-		"at once":         {progress: "witness has booted"},
-		"after a wait":    {deliver: `pg2) [[ -e booted ]] || { touch booted; return 1; } ;;`, progress: `(?s)witness has booted.*pg2 has booted`},
-		"not with a node": {deliver: `pg2) echo off; return 69 ;;`, progress: "Log of pg2", verdict: "pg2 did not take the configuration: off\nThe other nodes have it"},
-		"with no node":    {deliver: `p* | w*) echo "$1 is silent"; return 1 ;;`, verdict: "configuration: witness is silent\nNo node of 'orders'"},
+	for name, c := range map[string]struct{ deliver, older, ssh, progress, verdict string }{
+		"at once":                   {progress: "(?s)pg1 has booted.*witness has booted.*bi has booted"},
+		"after a wait":              {deliver: `pg2) [[ -e booted ]] || { touch booted; return 1; } ;;`, progress: `(?s)witness has booted.*pg2 has booted`},
+		"not with a node":           {deliver: `pg2) echo off; return 69 ;;`, progress: "Log of pg2", verdict: "pg2 did not take the configuration: off\nThe other nodes have it"},
+		"with no node":              {deliver: `p* | w* | b*) echo "$1 is silent"; return 1 ;;`, verdict: "configuration: bi is silent\nNo node of 'orders'"},
+		"not without a new replica": {deliver: `bi) echo off; return 69 ;;`, verdict: "bi did not take the configuration: off"},
+		"without an older replica": {
+			deliver: `bi) echo off; return 69 ;;`, older: "bi", ssh: `case $* in *ABSENT_REPLICAS=,bi*) ;; *) exit 1 ;; esac`, progress: "the read replica bi did not take",
+		},
 		"not if refused":  {deliver: `pg1) echo bad setting; return 65 ;;`, verdict: "^bad setting$"},
 		"not in health":   {ssh: `echo "  - pg2 lags" >&2; exit 1`, verdict: "^pg2 lags\nThe cluster 'orders' did not become healthy"},
 		"not without SSH": {ssh: `echo timed out >&2; exit 255`, verdict: "^timed out\nThe cluster"},
@@ -34,7 +38,7 @@ func TestAnApplyConverges(t *testing.T) {
 			t.Parallel()
 			m := newMachine(t)
 			m.standIn(t, "ssh", c.ssh)
-			script := strings.Replace(converge, "$DELIVER", c.deliver, 1)
+			script := strings.NewReplacer("$DELIVER", c.deliver, "$OLDER", c.older).Replace(converge)
 			progress, _ := m.run(t, "bash", "modules/cluster/scripts/verdict", "keep", "id", "bash", "-c", script)
 			assert.Regexp(t, c.progress, progress)
 			verdict, err := m.run(t, "bash", "modules/cluster/scripts/verdict", "tell", "id")
