@@ -84,7 +84,7 @@ func (w *world) anyHurt() bool {
 
 // isSound reports whether that disk may be hurt. The promise is for one at a time.
 func (w *world) isSound(h *host) bool {
-	return h != w.witness && w.truth.SystemID != "" && !w.anyHurt() && w.witnessRow().Equal(w.truth) &&
+	return h != w.witness && h.disk.whole() && !h.disk.hurt && w.truth.SystemID != "" && !w.anyHurt() && w.witnessRow().Equal(w.truth) &&
 		!slices.ContainsFunc(w.data, func(other *host) bool { return !other.disk.whole() || other.disk.wiped })
 }
 

@@ -20,8 +20,13 @@ func (w *world) doWithoutTheReplica() {
 	case 0:
 		w.changeSettings(nil, 0)
 	case 1:
-		w.order(primary, func(v decide.View) (decide.Step, error) { return decide.Switchover(v, "") })
-		w.expect("a switchover waits for the read replica", func() bool { return w.truth.Epoch > before })
+		w.expect("a switchover waits for the read replica", func() bool {
+			// The order is refused while the witness's last answer is late.
+			if primary.agent.order = nil; w.truth.Epoch == before {
+				w.order(primary, func(v decide.View) (decide.Step, error) { return decide.Switchover(v, "") })
+			}
+			return w.truth.Epoch > before
+		})
 	case 2:
 		w.wipeWitness(nil, time.Second)
 		w.pass(time.Second)
