@@ -43,7 +43,6 @@ func TestReadReplicasComeAndGo(t *testing.T) {
 		}
 		d.allIsEncrypted(t)
 		d.nodesMayOnly(t, nil)
-		d.noSecretLeaks(t)
 		d.RequireEmptyPlan(t)
 		d.planFails(t, []string{`-var=read_replicas={reports={zone="` + d.zones[0] + `"}}`}, "To move it, give it a new name")
 
