@@ -1,1 +1,2 @@
 -linux -l120 -lc120 -T ErrorData -T GucSource -T XactEvent -T Latch -T List -T Node -T Oid -T Port -T QueryDesc -T StringInfo -T Setting -T VariableSetStmt -T DropdbStmt -T CreatedbStmt -T ReplicationSlot -T Shared -T PlannedStmt -T Datum -T DefElem -T SockAddr -T ObjectAccessType -T Typing -T Query -T Param -T ParseState -T JumbleState -T uint32 -T ListCell -T CachedPlanSource -T AlterTableStmt -T pg_atomic_uint32 -T RoleSpec
+-T WalReceiverConn
