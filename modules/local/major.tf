@@ -13,7 +13,7 @@ resource "terraform_data" "major" {
 
     postcondition {
       condition     = length(distinct(compact([self.input, local.image_major]))) <= 1
-      error_message = "image has PostgreSQL ${coalesce(local.image_major, "?")}, and this cluster's data is from ${coalesce(self.input, "?")}. Use an image with that version: pgkeel does not upgrade data."
+      error_message = "image has PostgreSQL ${coalesce(local.image_major, "?")}, and this cluster's data is from ${coalesce(self.input, "?")}. Use an image with that version: pgkeel does not upgrade data in place. A second cluster can import it."
     }
   }
 }
