@@ -27,7 +27,7 @@ func measureCutovers(t *testing.T, s subject, fresh *report.Samples) {
 	s.fill(t, 5)
 	old.SQL(t, s.WaitHealthy(t).Primary, "\\connect app\nALTER TABLE pgbench_history REPLICA IDENTITY FULL")
 	rows := ledger.Start(t, s.uri)
-	next.Apply(t, cluster.Vars{"import_from": old.AsSource(t)})
+	next.Apply(t, cluster.Vars{"import_from": old.AsSource(t, "mover")})
 
 	for run := range 2 * *runs {
 		next.AwaitCleanCheck(t, flags[run%2])

@@ -7,7 +7,7 @@ import (
 )
 
 // StartSuccessor applies a second local cluster, which could import this one. The two admit each other's nodes, and the
-// role app has one password on both. This one gains an admin.
+// role app has one password on both. This one gains the admin mover.
 func (c *Cluster) StartSuccessor(t *testing.T, tree Tree) *Cluster {
 	t.Helper()
 	next := Prepare(t, Options{})
@@ -18,11 +18,11 @@ func (c *Cluster) StartSuccessor(t *testing.T, tree Tree) *Cluster {
 	return next
 }
 
-// AsSource returns the import_from that names this cluster to its successor.
-func (c *Cluster) AsSource(t *testing.T) Vars {
+// AsSource returns the import_from that names this cluster, with that role's login.
+func (c *Cluster) AsSource(t *testing.T, role string) Vars {
 	t.Helper()
 	return Vars{
-		"host": c.EndpointHost(t), "user": "mover", "password": c.outputs.RolePasswords.Value["mover"],
+		"host": c.EndpointHost(t), "user": role, "password": c.outputs.RolePasswords.Value[role],
 		"databases": []string{"app"}, "ca_certificate": c.CACertificate(),
 	}
 }

@@ -31,6 +31,7 @@ func TestAMajorUpgrade(t *testing.T) {
 	dial(t, uri).do("ALTER TABLE pgbench_history REPLICA IDENTITY FULL")
 	rows := ledger.Start(t, uri)
 
+	t.Run("a downgrade is refused", u.aDowngradeIsRefused)
 	require.True(t, t.Run("the copy carries on after the source has failed over", u.theCopyOutlastsTheSourcesPrimary))
 	rows.AlsoOnBothSides(t, map[string]string{"old": old.URI(t, "app", "direct"), "new": next.URI(t, "app", "direct")})
 	require.True(t, t.Run("poolers that cannot forward stop it before the pause", u.aFailedRehearsalChangesNothing))
@@ -66,8 +67,14 @@ func TestAMajorUpgrade(t *testing.T) {
 	})
 }
 
+func (u blueGreen) aDowngradeIsRefused(t *testing.T) {
+	require.Error(t, u.old.TryApply(t, cluster.Vars{"import_from": u.next.AsSource(t, "app")}))
+	assert.Contains(t, strings.Join(strings.Fields(u.old.ApplyOutput), " "), "the source has PostgreSQL 18 and this cluster 17")
+	u.old.Apply(t, cluster.Vars{"import_from": nil})
+}
+
 func (u blueGreen) theCopyOutlastsTheSourcesPrimary(t *testing.T) {
-	from := u.old.AsSource(t)
+	from := u.old.AsSource(t, "mover")
 	pooler := maps.Clone(from)
 	pooler["port"] = 6432
 	require.Error(t, u.next.TryApply(t, cluster.Vars{"import_from": pooler}))
