@@ -70,7 +70,8 @@ func (w *replicaWatch) update(now time.Time, v *View) {
 	due := v.isReplica() && v.due(v.Report) != ""
 	w.dueSince = since(w.dueSince, due, now)
 	// The replicas take turns so that some go on serving, but one that does not come back holds no other up.
-	itsTurn := !w.leavingSince.IsZero() || v.Draining || !v.anotherReplicaGoesFirst() || now.Sub(w.dueSince) > 2*ReadsLimit
+	patience := time.Duration(slices.Index(v.Spec.Replicas(), v.Name)) * 2 * ReadsLimit
+	itsTurn := !w.leavingSince.IsZero() || v.Draining || !v.anotherReplicaGoesFirst() || now.Sub(w.dueSince) > patience
 	v.Leaving = due && itsTurn
 	w.leavingSince = since(w.leavingSince, v.Leaving, now)
 	left := now.Sub(w.leavingSince)

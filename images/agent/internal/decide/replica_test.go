@@ -8,6 +8,7 @@ import (
 
 	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/record"
+	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/model/spec"
 )
 
@@ -56,4 +57,12 @@ func TestReplicasRestartInTurnAndWaitForNeitherForever(t *testing.T) {
 
 	assert.False(t, first.pass(ReadsLimit/2).ReadsEnded)
 	assert.Equal(t, action.Stop, Next(first.pass(ReadsLimit/2)).Do)
+}
+
+func TestAReplicaIsClonedOnlyOnceThePrimaryHasTheSendersForIt(t *testing.T) {
+	s := withReplicas("r1")
+	s.reports["r1"].Server = report.Server{Phase: report.Stopped}
+	assert.Equal(t, action.Clone, s.next("r1").Do)
+	s.reports["pg1"].Server.PendingRestart = []string{"max_wal_senders"}
+	assert.True(t, s.next("r1").Waits())
 }

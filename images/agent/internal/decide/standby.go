@@ -3,6 +3,7 @@ package decide
 import (
 	"cmp"
 	"reflect"
+	"slices"
 
 	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/report"
@@ -124,6 +125,10 @@ func (v View) rebuild(how action.Name, why string) Step {
 	primary, ok := v.primary()
 	if !ok || !primary.Server.Writable() {
 		return wait("%s; waiting for %s to serve", why, v.record().Primary)
+	}
+	if v.isReplica() && slices.Contains(primary.Server.PendingRestart, "max_wal_senders") {
+		// The clone might take the sender that a synchronous standby needs.
+		return wait("%s; waiting for the primary to use the new max_wal_senders", why)
 	}
 	if v.State.Fenced() {
 		// A promotion that counts on this node's data may still be on its way to the witness.

@@ -92,6 +92,10 @@ func (n needs) checkReplicas(next spec.Config, wanted conf.Settings) error {
 	if needed := len(users) + len(next.Copies()) - 1; needed > room && len(next.Replicas()) > 0 {
 		return fmt.Errorf("has the replication slots %s, and no room for one for each standby and read replica. Set max_replication_slots to at least %d, or drop some first", some(users), needed)
 	}
+	if lacking := len(n.LogicalSlots) - next.Consumers(); lacking > 0 && len(next.Replicas()) > 0 {
+		return fmt.Errorf("has the logical replication slots %s, and the replicas would leave WAL senders for %d. Raise max_wal_senders by %d, or drop some first",
+			some(n.LogicalSlots), next.Consumers(), lacking)
+	}
 	return nil
 }
 

@@ -19,7 +19,8 @@ func (s *Server) endReplicaSenders(ctx context.Context) {
 	}
 	toReplica := func(title string) bool {
 		return strings.Contains(title, ": walsender ") && slices.ContainsFunc(s.config.Replicas(), func(name string) bool {
-			return strings.Contains(title, " "+s.config.Nodes[name].Address+"(")
+			// With log_hostname, the title has the name.
+			return strings.Contains(title, " "+s.config.Nodes[name].Address+"(") || strings.Contains(title, " "+name+"(")
 		})
 	}
 	// A sender whose socket is full hangs in its farewell, until it is told again.

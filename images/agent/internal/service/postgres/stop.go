@@ -22,7 +22,6 @@ func (s *Server) Stop(ctx context.Context) error {
 	// systemd is asked last: as long as it stops the server, it restarts no agent.
 	if signal(syscall.SIGINT) == nil {
 		_ = signal(syscall.SIGCONT) // it may have ended already
-		s.endReplicaSenders(ctx)
 		s.FinishShutdown(ctx)
 	}
 	return unit.Stop(ctx)
@@ -35,6 +34,7 @@ func (s *Server) FinishShutdown(ctx context.Context) {
 	if err != nil {
 		return
 	}
+	s.endReplicaSenders(ctx)
 	ended := make(chan error, 1)
 	go func() { ended <- process.AwaitExit(pid) }()
 
