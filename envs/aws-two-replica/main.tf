@@ -10,6 +10,8 @@ module "vpc" {
   zones = var.zones
   tags  = var.tags
 
+  s3_regions = nonsensitive(try(var.restore_from.follow ? compact([var.restore_from.s3.region]) : [], []))
+
   # The way to the nodes, unless you bring your own.
   instance_connect = length(coalesce(var.operator_cidrs, [])) == 0 && var.instance_connect_endpoint == null
 }

@@ -1,4 +1,4 @@
-# A VPC with no way to the internet, and the two endpoints that a cluster needs.
+# A VPC with no way to the internet, and the endpoints that a cluster needs.
 
 locals {
   tags = merge(var.tags, { Name = var.name })
@@ -59,4 +59,22 @@ resource "aws_vpc_endpoint" "s3" {
   vpc_endpoint_type = "Gateway"
   route_table_ids   = [aws_vpc.this.main_route_table_id]
   tags              = local.tags
+}
+
+# A gateway serves only its own region.
+resource "aws_vpc_endpoint" "distant_s3" {
+  for_each = setsubtract(var.s3_regions, [data.aws_region.current.region])
+
+  vpc_id              = aws_vpc.this.id
+  service_name        = "com.amazonaws.${each.key}.s3"
+  service_region      = each.key
+  vpc_endpoint_type   = "Interface"
+  private_dns_enabled = true
+  subnet_ids          = [for subnet in aws_subnet.private : subnet.id]
+  security_group_ids  = [aws_security_group.endpoint.id]
+  tags                = local.tags
+
+  dns_options {
+    private_dns_only_for_inbound_resolver_endpoint = false
+  }
 }

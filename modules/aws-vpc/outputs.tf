@@ -8,7 +8,7 @@ output "subnet_ids" {
   value       = [for zone in var.zones : aws_subnet.private[zone].id]
 
   # Puts the endpoints behind a cluster's deletion protection.
-  depends_on = [aws_vpc_endpoint.secrets_manager, aws_vpc_endpoint.s3, aws_default_security_group.this]
+  depends_on = [aws_vpc_endpoint.secrets_manager, aws_vpc_endpoint.s3, aws_vpc_endpoint.distant_s3, aws_default_security_group.this]
 }
 
 output "instance_connect_endpoint" {

@@ -33,6 +33,13 @@ variable "instance_connect" {
   nullable    = false
 }
 
+variable "s3_regions" {
+  description = "Further regions whose S3 the VPC reaches, as a standby cluster must; known at plan time. A change makes or removes an interface endpoint."
+  type        = set(string)
+  default     = []
+  nullable    = false
+}
+
 variable "tags" {
   description = "Further tags. A change applies in place."
   type        = map(string)

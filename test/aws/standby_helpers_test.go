@@ -129,3 +129,13 @@ func wipe(t *testing.T, c *cluster.Cluster, node string) {
 	require.NoError(t, err)
 	c.Inject(t, cluster.PowerOn, node)
 }
+
+// requireWayToS3Of applies only that part of the VPC.
+func (d deployment) requireWayToS3Of(t *testing.T, region string) {
+	t.Helper()
+	output, err := d.Terraform(t, "apply", "-auto-approve", "-input=false", "-no-color", "-target=module.vpc.aws_vpc_endpoint.distant_s3")
+	require.NoError(t, err, output)
+	type endpoint struct{ ServiceName, VpcEndpointType string }
+	require.Contains(t, call[struct{ VpcEndpoints []endpoint }](t, d.account, "ec2 describe_vpc_endpoints", object{}).VpcEndpoints,
+		endpoint{"com.amazonaws." + region + ".s3", "Interface"})
+}

@@ -74,6 +74,7 @@ func openSites(t *testing.T, topology string) *sites {
 		"backup":       object{"passphrase": passphrase},
 		"restore_from": object{"name": name, "follow": true, "s3": object{"bucket": storeBucket, "region": sourceRegion}},
 	}, "aws_iam_role_policy.node")
+	d.requireWayToS3Of(t, sourceRegion)
 	guard := &s3Guard{t: t}
 	guard.actAs(t, d.account, "pg1")
 	s.bucket = d.account.stacks(t)[0].bucket()
