@@ -108,7 +108,7 @@ func (s *sites) badInputFailsTheApply(t *testing.T) {
 }
 
 func (s *sites) itServesReads(t *testing.T) {
-	s.standby.Apply(t, cluster.Vars{"restore_from": s.from, "roles": s.source.Var("roles")})
+	s.standby.Apply(t, cluster.Vars{"restore_from": s.from, "roles": s.source.Var("roles"), "durability": "strict"})
 	require.NotContains(t, s.standby.ApplyOutput, "The source lacks")
 	want := s.addOrders(t)
 	awaitOrdersEverywhere(t, s.standby, want)
@@ -124,8 +124,9 @@ func (s *sites) itServesReads(t *testing.T) {
 	table := s.standby.Run(t, "witness", "pgkeel status")
 	require.Regexp(t, `(?s)^Standby cluster \S+ is healthy\nIt follows \S+, and has its commits up to .*pg3 .* following`, table)
 	t.Log("\n" + table)
-	require.Contains(t, refused(t, s.standby, "pg1", "sudo pgkeel backup"), "this is a standby cluster")
-	require.Contains(t, refused(t, s.standby, "pg1", "sudo pgkeel promote --force --yes"), "this is a standby cluster")
+	for _, command := range []string{"backup", "verify", "promote --force --yes"} {
+		require.Contains(t, refused(t, s.standby, "pg1", "sudo pgkeel "+command), "this is a standby cluster")
+	}
 	t.Log("pgkeel's own roles need the node's key in place of a password")
 	require.Contains(t, refused(t, s.standby, "witness", "psql -w 'sslmode=require user=repmgr host="+s.standby.Address("pg1")+"' -c SELECT"), "requires a valid client certificate")
 	s.standby.RequireEmptyPlan(t)
@@ -238,6 +239,9 @@ func (s *sites) aPlannedCutoverLosesNothing(t *testing.T) {
 	t.Log(s.source.Run(t, "witness", "sudo pgkeel retire --yes"))
 	_, err := ask(t, s.source, "direct", "SELECT 'in'")
 	require.ErrorContains(t, err, "not currently accepting connections")
+	s.source.WaitFor(t, "its status says why", func(status cluster.Status) bool {
+		return strings.Contains(strings.Join(status.Warnings, " "), "is retired")
+	})
 
 	t.Log("the command is killed once it has begun, and the chosen node loses power")
 	begun := s.standby.Run(t, "witness", `sudo sh -c 'pgkeel cutover >/run/cutover 2>&1 & for i in $(seq 3000); do `+

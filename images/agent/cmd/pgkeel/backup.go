@@ -99,16 +99,20 @@ func drill(ctx context.Context, args []string) error {
 
 func tell(progress string) { log.Print(progress) }
 
-var errFollowing = errors.New("this is a standby cluster, which has no primary and no backups until `pgkeel cutover`: run this on its source")
+var errFollowing = errors.New("this is a standby cluster, which has no primary and runs no jobs until `pgkeel cutover`: run this on its source")
+
+func isFollowing() bool {
+	following, _ := disk.Load[report.FollowState](paths.Following) // a damaged file is the agent's to deal with
+	return following.Joined && !following.Ended
+}
 
 func openRepository() (config spec.Config, repository backup.Repository, primary string, err error) {
 	if config, err = jobs.Become(); err != nil {
 		return config, repository, "", err
 	}
 	state, err := disk.Load[report.State](paths.State)
-	following, _ := disk.Load[report.FollowState](paths.Following) // a damaged file is the agent's to deal with
 	switch {
-	case following.Joined && !following.Ended:
+	case isFollowing():
 		err = errFollowing
 	case !config.Backup.Enabled:
 		err = errors.New("backups are off: apply with backup.enabled = true")

@@ -53,6 +53,11 @@ func cutoverStandby(ctx context.Context, c spec.Config, check, force bool) error
 	for _, warning := range append(cluster.Faults, cluster.Warnings...) {
 		log.Print("Warning: ", warning)
 	}
+	for _, name := range c.DataNodes() {
+		if cluster.StateOf(name) == status.Unreachable {
+			log.Printf("Warning: %s does not answer. There is no automatic failover until it is back, or replaced.", name)
+		}
+	}
 	objections := strings.Join(plan.Objections, "\n  - ")
 	switch {
 	case objections != "" && !force:
@@ -135,6 +140,10 @@ func awaitCutover(ctx context.Context, c spec.Config, nominee string) error {
 	began, told := time.Now(), ""
 	cluster, err := watchStatus(ctx, 10*time.Minute, func(cluster status.Report, err error) bool {
 		if err == nil && cluster.Following == nil {
+			if waits := strings.Join(cluster.Obstacles, " "); waits != told && waits != "" && !cluster.Writable && time.Since(began) > 2*c.Timing().Grace() {
+				told = waits
+				log.Print("The cutover is made, and writes wait: ", waits)
+			}
 			return cluster.Writable
 		}
 		view, err := followingView(ctx, c)

@@ -38,7 +38,9 @@ func verifyCluster(ctx context.Context, args []string) error {
 
 func becomeVerifier() (spec.Config, error) {
 	config, err := jobs.Become()
-	if err == nil && !config.DataChecksums {
+	if err == nil && isFollowing() {
+		err = errFollowing
+	} else if err == nil && !config.DataChecksums {
 		err = errors.New("data_checksums is off, so nothing tells a damaged page from a sound one: set data_checksums = true, and apply")
 	}
 	return config, err

@@ -7,12 +7,16 @@ import (
 	"log"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"pgkeel/agent/internal/host/disk"
 	"pgkeel/agent/internal/host/pace"
 	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/host/systemd"
 	"pgkeel/agent/internal/model/report"
 	"pgkeel/agent/internal/ops/dump"
+	"pgkeel/agent/internal/ops/provision"
 	"pgkeel/agent/internal/ops/repair"
 	"pgkeel/agent/internal/service/postgres"
 )
@@ -114,5 +118,27 @@ func (a *agent) watchConfiguration(ctx context.Context) {
 func (a *agent) watchDumps(ctx context.Context) {
 	for range pace.Every(ctx, time.Second) {
 		a.problems.Note("clean up after a dump", dump.Reap(ctx, a.config))
+	}
+}
+
+// watchRetirement says why a cluster that looks healthy takes no client.
+func (a *agent) watchRetirement(ctx context.Context) {
+	if a.config.IsWitness() || a.config.Backup.S3 == nil {
+		return
+	}
+	local := session.Local(a.config, session.Database)
+	for range pace.Every(ctx, a.config.Timing().Check(5*time.Second)) {
+		var warnings []string
+		if view, _ := a.cluster(); view.Server.Writable() {
+			// The status tells of a server that does not answer in other words.
+			_ = local.Once(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+				closed, err := provision.Closed(ctx, conn)
+				if closed {
+					warnings = []string{"This cluster is retired, and lets no client in. Unless its standby cluster has had its cutover, `pgkeel retire --cancel` ends that."}
+				}
+				return err
+			})
+		}
+		a.problems.Warn("retirement", warnings...)
 	}
 }

@@ -126,6 +126,7 @@ func Run(ctx context.Context, c spec.Config) error {
 	go a.watchCertificates(running)
 	go a.watchConfiguration(running)
 	go a.watchDumps(running)
+	go a.watchRetirement(running)
 	go supervise.Run(running, c, a.problems)
 	a.watchClients(running)
 	go a.watchRendered(running)

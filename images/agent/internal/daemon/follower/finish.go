@@ -84,7 +84,8 @@ func (l *Loop) takeOver(ctx context.Context) error {
 	c.Following = false
 	state := report.State{WasPrimary: true, Record: record.Record{SystemID: stopped.SystemID, Version: 1, Epoch: 1, Primary: c.Self}}
 	if c.Strict() {
-		state.Required = []string{report.Nobody}
+		// Adding one later takes the witness, which is not seeded while a data node is down.
+		state.Required = slices.DeleteFunc(c.DataNodes(), func(name string) bool { return name == c.Self })
 	}
 	server := postgres.New(c)
 	if _, err := server.Render(state); err != nil {

@@ -179,7 +179,8 @@ func (l *Loop) load(ctx context.Context, phase report.Phase) error {
 }
 
 func (l *Loop) offer(own report.NodeStatus) error {
-	if !follow.OnCourse(own) {
+	// A bucket that hangs would hold up each segment of a restart, and the promotion.
+	if !follow.OnCourse(own) || own.Following.Source.Error != "" {
 		return backup.Withhold()
 	}
 	changed, err := backup.Offer(own.Following.Source, own.Server.Log.Timeline)

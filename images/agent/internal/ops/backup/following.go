@@ -115,8 +115,8 @@ var ErrNotOffered = errors.New("the agent does not offer this file")
 // Fetch is the restore command of a standby cluster. The path is within the data directory.
 func Fetch(ctx context.Context, name, to string) error {
 	offered, last := readJSON[offer](offerFile), LastFetch()
-	// PostgreSQL asks again for the segment in which an unfinished record begins, and turns to its own copy if it gets none.
-	if !offered.includes(name) || name == last.Done && exists(walDir+"/"+name) {
+	// PostgreSQL asks again after a restart, and for the segment in which an unfinished record begins. It then turns to its own copy.
+	if !offered.includes(name) || name <= last.Done && exists(walDir+"/"+name) {
 		return ErrNotOffered
 	}
 	c, err := specfile.Load()
@@ -135,7 +135,7 @@ func Fetch(ctx context.Context, name, to string) error {
 			next = report.Fetch{Done: name}
 		}
 	case exists(walDir + "/" + name):
-		// After a restart, the server reads what it has fetched before, which may have expired since.
+		// After a reboot, the server reads what it has fetched before, which may have expired since.
 		return ErrNotOffered
 	default:
 		if next.Failed, next.Error = name, ""; name != last.Failed {

@@ -40,6 +40,12 @@ func Retire(ctx context.Context, conn *pgx.Conn) error {
 	}
 }
 
+// Closed reports whether Retire has begun, and has not been undone.
+func Closed(ctx context.Context, conn *pgx.Conn) (closed bool, err error) {
+	err = conn.QueryRow(ctx, `SELECT to_regclass('pgkeel.reopenings') IS NOT NULL`).Scan(&closed)
+	return closed, err
+}
+
 // Unretire takes the word back that no client can commit. It has to reach the archive before Reopen lets one in.
 func Unretire(ctx context.Context, conn *pgx.Conn) error {
 	return execute(ctx, conn, `DROP TABLE IF EXISTS pgkeel.retired`)
