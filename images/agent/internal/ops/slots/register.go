@@ -12,6 +12,7 @@ import (
 
 // register lists the primary's slots in a table, which unlike them always reaches the next primary. A slot that goes
 // within a timeline was dropped. One that is listed for an earlier timeline, and is not there, was lost.
+// Those with which a subscription copies a table come and go too fast to tell, and are left out.
 func register(ctx context.Context, conn *pgx.Conn, node string) (alerts []alert.Alert, err error) {
 	// The first moments of a new release's primary come before the table.
 	var ready bool
@@ -22,7 +23,8 @@ func register(ctx context.Context, conn *pgx.Conn, node string) (alerts []alert.
 	}
 	if _, err := conn.Exec(ctx, `
 		MERGE INTO pgkeel.slots listed
-		USING (SELECT slot_name::text AS name, database::text FROM pg_replication_slots WHERE slot_type = 'logical' AND NOT temporary) slot
+		USING (SELECT slot_name::text AS name, database::text FROM pg_replication_slots
+			WHERE slot_type = 'logical' AND NOT temporary AND slot_name !~ '^pg_\d+_sync_\d+_\d+$') slot
 		ON slot.name = listed.name
 		WHEN NOT MATCHED THEN INSERT VALUES (slot.name, slot.database, pgkeel.timeline())
 		WHEN MATCHED AND (timeline <> pgkeel.timeline() OR lost IS NOT NULL) THEN UPDATE SET timeline = pgkeel.timeline(), lost = NULL
