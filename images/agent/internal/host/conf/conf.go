@@ -35,6 +35,11 @@ func ShellWords(words ...string) string {
 	return strings.Join(quoted, " ")
 }
 
+var conninfoEscaper = strings.NewReplacer(`\`, `\\`, `'`, `\'`)
+
+// ConninfoValue quotes a value of libpq's connection string.
+func ConninfoValue(text string) string { return "'" + conninfoEscaper.Replace(text) + "'" }
+
 var passfileEscaper = strings.NewReplacer(`\`, `\\`, `:`, `\:`)
 
 // PassfileLine ends a line in a password file of libpq or pgpool.

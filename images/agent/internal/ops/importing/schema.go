@@ -13,6 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"pgkeel/agent/internal/host/conf"
 	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/host/program"
 	"pgkeel/agent/internal/host/session"
@@ -35,8 +36,8 @@ func (l *link) withArchive(work func(archive) error) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	return work(archive{dir + "/schema", fmt.Sprintf("--dbname=host=%s port=%d user=postgres dbname='%s' %s",
-		paths.Sockets, l.config.Ports.PostgreSQL, conninfoEscaper.Replace(l.database), session.Options())})
+	return work(archive{dir + "/schema", fmt.Sprintf("--dbname=host=%s port=%d user=postgres dbname=%s %s",
+		paths.Sockets, l.config.Ports.PostgreSQL, conf.ConninfoValue(l.database), session.Options())})
 }
 
 // entry matches a line of the archive's table of contents, and takes the catalog and the id that the object has on the source.

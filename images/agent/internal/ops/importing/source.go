@@ -68,8 +68,6 @@ var sourceSettings = []string{
 	"tcp_keepalives_idle=20", "tcp_keepalives_interval=5", "tcp_keepalives_count=6",
 }
 
-var conninfoEscaper = strings.NewReplacer(`\`, `\\`, `'`, `\'`)
-
 // login has the keywords that libpq and pgx share.
 func (s source) login(database string) string {
 	pairs := []string{
@@ -83,7 +81,7 @@ func (s source) login(database string) string {
 	}
 	var words []string
 	for i := 0; i < len(pairs); i += 2 {
-		words = append(words, pairs[i]+"='"+conninfoEscaper.Replace(pairs[i+1])+"'")
+		words = append(words, pairs[i]+"="+conf.ConninfoValue(pairs[i+1]))
 	}
 	return strings.Join(words, " ")
 }
