@@ -71,7 +71,7 @@ func (l *link) advance(ctx context.Context) (more bool, err error) {
 		log.Printf("import of %q: the rows are copied; creating the other indexes", l.database)
 		return true, inTurn(ctx, l.finishSchema, l.prepareWayBack, l.finishCopy)
 	case s.source == open:
-		return false, inTurn(ctx, l.subscribe, l.follow, l.prepareWayBack, l.nowAndThen(l.target.releaseWAL))
+		return false, inTurn(ctx, l.subscribe, l.endHangingLogins, l.follow, l.prepareWayBack, l.nowAndThen(l.target.releaseWAL))
 	case s.target == open:
 		return false, inTurn(ctx, l.subscribe, l.source.guardTables, l.nowAndThen(l.source.releaseWAL))
 	default:
@@ -101,7 +101,7 @@ func (l *link) nowAndThen(step func(context.Context) error) func(context.Context
 
 // copyRows stops the subscription when it is done: an index that is being built would hold it up, and a foreign key deadlock with it.
 func (l *link) copyRows(ctx context.Context) (done bool, err error) {
-	if err := inTurn(ctx, l.startOverAfterFailover, l.subscribe); err != nil {
+	if err := inTurn(ctx, l.startOverAfterFailover, l.subscribe, l.endHangingLogins); err != nil {
 		return false, err
 	}
 	if runs, err := l.subscriptionRuns(ctx); err != nil {

@@ -30,6 +30,13 @@ func (l *link) subscribe(ctx context.Context) error {
 		l.subscription(), session.Literal(conninfo), publications))
 }
 
+// endHangingLogins stands in for connect_timeout, which a subscription's workers ignore.
+func (l *link) endHangingLogins(ctx context.Context) error {
+	_, err := l.target.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_subscription JOIN pg_stat_activity USING (pid)
+		WHERE subname = $1 AND wait_event = 'LibpqwalreceiverConnect' AND backend_start < now() - interval '15 seconds'`, l.subscription())
+	return l.target.wrap(err)
+}
+
 func (l *link) alterSubscription(how string) string {
 	return "ALTER SUBSCRIPTION " + l.subscription() + " " + how
 }
