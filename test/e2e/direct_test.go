@@ -1,11 +1,14 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/url"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/assert"
@@ -77,6 +80,32 @@ func (c lab) directFollowsAFailover(t *testing.T) {
 	assert.False(t, pgconn.Timeout(err), "the session was left hanging")
 	c.requireDirectLeadsTo(t, c.awaitSuccessor(t, old).Primary)
 	thaw()
+	c.WaitHealthy(t)
+}
+
+// A subscription's worker is such a client: it has no time-out for its login.
+func (c lab) directLeavesNoLoginHanging(t *testing.T) {
+	if c.HoldsAddress(t, c.WaitHealthy(t).Primary) {
+		c.switchOver(t)
+	}
+	old, uri := c.WaitHealthy(t).Primary, c.URI(t, "app", "direct")
+	powerOn := c.powerOff(t, old)
+	var logins sync.WaitGroup
+	var tried int
+	for ; c.fromWitness().Status(t).Primary == old; tried++ {
+		logins.Go(func() {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			conn, err := pgconn.Connect(ctx, uri)
+			if assert.False(t, pgconn.Timeout(err), "a login was left hanging") && err == nil {
+				assert.NoError(t, conn.Close(ctx))
+			}
+		})
+		time.Sleep(200 * time.Millisecond)
+	}
+	logins.Wait()
+	assert.Positive(t, tried, "no login met the dead primary")
+	powerOn()
 	c.WaitHealthy(t)
 }
 

@@ -45,6 +45,7 @@ func TestChangeCapture(t *testing.T) {
 	t.Run("a lost slot is told of", c.aLostSlotIsToldOf)
 	t.Run("a subscription waits for a silent publisher", c.aSubscriptionWaitsForItsPublisher)
 	t.Run("direct follows a frozen primary's successor", c.directFollowsAFailover)
+	t.Run("direct leaves no login hanging on a dead primary", c.directLeavesNoLoginHanging)
 	t.Run("read_only takes no write on the primary", c.readOnlyTakesNoWrite)
 }
 

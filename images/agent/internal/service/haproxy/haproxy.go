@@ -6,8 +6,9 @@ import (
 	"io"
 	"net"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
-	"time"
 
 	"pgkeel/agent/internal/host/systemd"
 	"pgkeel/agent/internal/model/spec"
@@ -26,33 +27,67 @@ func Follow(ctx context.Context, c spec.Config, primary string, hold bool) error
 	commands := []string{"enable server primary/" + primary}
 	for _, name := range c.DataNodes() {
 		if name != primary {
-			// A session on a frozen host would never end by itself.
-			commands = append(commands, "disable server primary/"+name, "shutdown sessions server primary/"+name)
+			commands = append(commands, "disable server primary/"+name)
 		}
 	}
 	room := capacity
 	if hold {
 		room = 0
 	}
-	return command(ctx, c.Timing().Request(), append(commands, fmt.Sprint("set maxconn frontend clients ", room)))
-}
-
-// command relies on HAProxy's silence about those that succeed.
-func command(ctx context.Context, timeout time.Duration, commands []string) error {
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
-	if err != nil {
-		return fmt.Errorf("%s does not answer: %w", Daemon, err)
-	}
-	defer conn.Close()
-	if err := conn.SetDeadline(time.Now().Add(timeout)); err != nil {
+	ctx, cancel := context.WithTimeout(ctx, c.Timing().Request())
+	defer cancel()
+	// HAProxy is silent about those that succeed.
+	if complaint, err := ask(ctx, append(commands, fmt.Sprint("set maxconn frontend clients ", room))...); err != nil {
 		return err
-	}
-	if _, err := fmt.Fprintln(conn, strings.Join(commands, "; ")); err != nil {
-		return err
-	}
-	answer, err := io.ReadAll(conn)
-	if complaint := strings.TrimSpace(string(answer)); complaint != "" {
+	} else if complaint = strings.TrimSpace(complaint); complaint != "" {
 		return fmt.Errorf("%s: %s", Daemon, complaint)
 	}
+	return endSessionsElsewhere(ctx, primary)
+}
+
+var (
+	// busyServer matches a line of `show stat` whose fifth column, the current sessions, is not 0.
+	busyServer = regexp.MustCompile(`(?m)^primary,(\w+),\d*,\d*,[1-9]`)
+	// established matches a line of `show sess` whose connection to the server is made.
+	established = regexp.MustCompile(`(?m)^(0x\w+): .* be=primary srv=(\w+) .* scb=\[8,`)
+)
+
+// endSessionsElsewhere is for a frozen host, on which they would never end by themselves. One that is still connecting
+// is left to its retry, which goes to the primary: a shutdown would leave its client connected to nothing, for good.
+func endSessionsElsewhere(ctx context.Context, primary string) error {
+	servers, err := ask(ctx, "show stat primary 4 -1")
+	if !slices.ContainsFunc(busyServer.FindAllStringSubmatch(servers, -1), func(server []string) bool { return server[1] != primary }) {
+		return err
+	}
+	sessions, err := ask(ctx, "show sess")
+	var commands []string
+	for _, session := range established.FindAllStringSubmatch(sessions, -1) {
+		if session[2] != primary {
+			commands = append(commands, "shutdown session "+session[1])
+		}
+	}
+	const fitALine = 300
+	for some := range slices.Chunk(commands, fitALine) {
+		if err == nil {
+			_, err = ask(ctx, some...) // it complains of one that has just ended
+		}
+	}
 	return err
+}
+
+func ask(ctx context.Context, commands ...string) (string, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
+	if err != nil {
+		return "", fmt.Errorf("%s does not answer: %w", Daemon, err)
+	}
+	defer conn.Close()
+	deadline, _ := ctx.Deadline()
+	if err := conn.SetDeadline(deadline); err != nil {
+		return "", err
+	}
+	if _, err := fmt.Fprintln(conn, strings.Join(commands, "; ")); err != nil {
+		return "", err
+	}
+	answer, err := io.ReadAll(conn)
+	return string(answer), err
 }
