@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"pgkeel/agent/internal/decide/follow"
 	"pgkeel/agent/internal/host/pace"
 	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/model/report"
@@ -38,8 +39,7 @@ func (l *Loop) watchSource(ctx context.Context) {
 	var worked time.Time
 	for range pace.Every(ctx, surveyPeriod) {
 		view, last := l.View(), *l.source.Load()
-		// A source that writes on must not keep the elected node replaying for ever.
-		if own := view.Statuses[view.Name]; own.Following.Elected && own.Following.Stanza != "" && last.Stanza != "" {
+		if follow.HasSeenEnough(view.Statuses[view.Name]) {
 			continue
 		}
 		found, err := surveyor.Survey(ctx, view.Stanza())

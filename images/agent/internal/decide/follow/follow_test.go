@@ -72,7 +72,12 @@ func forkIn(number wal.LSN, nodes ...*report.NodeStatus) {
 	}
 }
 
-func elect(node *report.NodeStatus) { node.Following.Vote, node.Following.Elected = "pg2", true }
+// endOfArchive is where caughtUp stands.
+var endOfArchive = report.Mark{Stanza: "aaaaaaaa", Position: wal.Position{Timeline: 1, LSN: 9 * wal.SegmentSize}}
+
+func elect(node *report.NodeStatus) {
+	node.Following.Vote, node.Following.Voted, node.Following.Elected = "pg2", endOfArchive, true
+}
 
 func TestTheNextStep(t *testing.T) {
 	for name, c := range map[string]struct {

@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,8 +29,11 @@ func (v View) replay() Step {
 		}
 		return do(Restore, "%s", why)
 	}
-	// The operator has accepted the elected node's data as it is.
-	if why, cured := Hindrance(own); cured && (!state.Elected || state.Dying) {
+	chosen := state.Vote == v.Name
+	short := chosen && server.Standby && shortOfVote(own)
+	// The operator has accepted the chosen node's data as it was at the vote.
+	why, cured := Hindrance(own)
+	if cured && (!chosen || state.Dying || short && server.ReplayDone) {
 		return v.inTurn(do(Restore, "%s", why))
 	}
 	switch {
@@ -39,11 +43,14 @@ func (v View) replay() Step {
 		return wait("waiting for PostgreSQL to answer")
 	case len(server.PendingRestart) > 0:
 		return v.inTurn(do(action.Stop, "restarting to use the new %s", strings.Join(server.PendingRestart, ", ")))
-	case state.Elected && server.Standby && !Settled(own, state.Source):
+	case state.Elected && server.Standby && (!Settled(own, state.Source) || short && !server.ReplayDone):
 		return wait("replaying the rest of the archive before the cutover")
+	case state.Elected && short:
+		return stuck("the cutover needs stanza %s up to %s, which this node had at the vote and has no longer: %s",
+			state.Voted.Stanza, state.Voted.Position, cmp.Or(why, "the archive that it follows does not have that"))
 	case state.Elected:
 		return do(action.Promote, "the cutover has chosen this node")
-	case state.Vote == v.Name:
+	case chosen:
 		return stuck("the cutover waits for the witness, or for all data nodes")
 	default:
 		return Step{}

@@ -14,10 +14,12 @@ func (v View) vote() (Step, bool) {
 	state := v.own().Following.FollowState
 	switch {
 	case state.Vote == "":
-		state.Vote = v.Vote()
+		heard := v.leadingVote()
+		state.Vote, state.Voted = heard.Vote, heard.Voted
 		nominated := v.find(func(node report.NodeStatus) bool { return node.Follows() && node.Following.Nominee == v.Name }) != ""
 		if state.Vote == "" && nominated && promotable(v.own()) {
-			state.Vote = v.Name
+			server := v.own().Server
+			state.Vote, state.Voted = v.Name, report.Mark{Stanza: state.Stanza, Position: wal.Position{Timeline: server.Log.Timeline, LSN: server.Replayed}}
 		}
 		return store(state, "the cutover is to make %s the primary", state.Vote), state.Vote != ""
 	case state.Vote == v.Name && !state.Elected:
@@ -33,14 +35,30 @@ func (v View) quorum(counts func(report.NodeStatus) bool) bool {
 }
 
 // Vote names the node that a cutover under way is most likely to make the primary.
-func (v View) Vote() string {
+func (v View) Vote() string { return v.leadingVote().Vote }
+
+func (v View) leadingVote() report.FollowState {
 	elected := v.find(func(node report.NodeStatus) bool { return node.Follows() && node.Following.Elected })
 	for _, name := range slices.Concat([]string{elected, v.Spec.Witness()}, v.Spec.DataNodes()) {
 		if node := v.Statuses[name]; node.Follows() && node.Following.Vote != "" {
-			return node.Following.Vote
+			return node.Following.FollowState
 		}
 	}
-	return ""
+	return report.FollowState{}
+}
+
+// shortOfVote reports whether the node lacks WAL that the cutover was decided on, as after a new restore.
+func shortOfVote(node report.NodeStatus) bool {
+	voted, server := node.Following.Voted, node.Server
+	if left, known := server.Log.Left(voted.Timeline); known && server.Log.Timeline > voted.Timeline {
+		voted.LSN = min(voted.LSN, left) // what a deposed primary wrote beyond the fork was never acknowledged
+	}
+	return voted.Stanza != node.Following.Stanza || server.Log.Timeline < voted.Timeline || server.Replayed < voted.LSN
+}
+
+// HasSeenEnough reports whether the node is to look at the source no more. One that writes on must not keep the elected node replaying for ever.
+func HasSeenEnough(node report.NodeStatus) bool {
+	return node.Following.Elected && node.Following.Source.Stanza != "" && (node.Server.Writable() || !shortOfVote(node))
 }
 
 // Fork is the cutover's, as any node knows it.

@@ -4,9 +4,12 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"pgkeel/agent/internal/model/action"
 	"pgkeel/agent/internal/model/report"
+	"pgkeel/agent/internal/model/wal"
 )
 
 // election has nodes that step in any order, on any of the others' reports, however old.
@@ -67,4 +70,48 @@ func TestCutoversThatCrossElectExactlyOneNode(t *testing.T) {
 		}
 	}
 	require.Greater(t, split, 100, "the votes were hardly ever split")
+}
+
+func TestTheVotedPositionOutlastsTheNomineesDisk(t *testing.T) {
+	own := Next(view(func(s *scene) { s.witness.Following.Nominee = "pg2" })).Store
+	require.Equal(t, endOfArchive, own.Voted)
+	heard := Next(view(func(s *scene) {
+		blank(s.pg2)
+		s.pg2.Following.Joined, s.witness.Following.FollowState = true, *own
+	})).Store
+	require.Equal(t, endOfArchive, heard.Voted)
+}
+
+func TestNoNodeIsPromotedShortOfTheVote(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*report.NodeStatus)
+		do     action.Name
+		stuck  bool
+	}{
+		"the bucket is gone":    {func(n *report.NodeStatus) { n.Following.Source.Error = "no route" }, "", true},
+		"it replays without it": {func(n *report.NodeStatus) { n.Following.Source.Error, n.Server.ReplayDone = "no route", false }, "", false},
+		"a fetch fails":         {func(n *report.NodeStatus) { n.Following.Fetch = report.Fetch{Failed: segment(1, 4), Error: "503"} }, "", true},
+		"the archive is short":  {func(n *report.NodeStatus) { n.Following.Source.Last = segment(1, 3) }, "", true},
+		"another stanza": {func(n *report.NodeStatus) {
+			n.Server.Replayed, n.Following.Voted.Stanza = endOfArchive.LSN, "bbbbbbbb"
+		}, "", true},
+		"a newer backup helps": {func(n *report.NodeStatus) {
+			n.Following.Fetch.Failed, n.Following.Source.Backup, n.Following.Source.BackupStart = segment(1, 4), "second", segment(1, 7)
+		}, Restore, false},
+		"it has got there": {func(n *report.NodeStatus) { n.Server.Replayed, n.Following.Source.Error = endOfArchive.LSN, "no route" }, action.Promote, false},
+		"the rest was a deposed primary's": {func(n *report.NodeStatus) {
+			forkIn(3, n)
+			n.Server.Log, n.Following.Source.Last = n.Following.Source.Log, segment(2, 3)
+		}, action.Promote, false},
+	} {
+		v := view(func(s *scene) {
+			elect(s.pg2)
+			s.pg2.Server.Replayed, s.pg2.Server.ReplayDone = 4*wal.SegmentSize, true
+			c.change(s.pg2)
+		})
+		step := Next(v)
+		assert.Equal(t, c.do, step.Do, "%s: %s", name, step.Why)
+		assert.Equal(t, c.stuck, step.Stuck, name)
+		assert.Equal(t, c.do == action.Promote, HasSeenEnough(v.own()), name)
+	}
 }

@@ -16,12 +16,20 @@ type FollowState struct {
 	Backup string `json:"backup,omitempty"`
 	// Vote names the node that is to be the first primary. It never changes.
 	Vote string `json:"vote,omitempty"`
+	// Voted is how far that node had replayed when it voted for itself. It goes with the vote, and so outlasts the node's disk.
+	Voted Mark `json:"voted,omitzero"`
 	// Elected is set on that node once it has the votes that it needs.
 	Elected bool `json:"elected,omitempty"`
 	// Fork is known once it has been promoted.
 	Fork *Fork `json:"fork,omitempty"`
 	// Ended is set for good when the node goes over to the failover rules.
 	Ended bool `json:"ended,omitempty"`
+}
+
+// Mark is a place in the source's history.
+type Mark struct {
+	Stanza string `json:"stanza"`
+	wal.Position
 }
 
 // Fork is where a cutover left the source's history.
