@@ -189,3 +189,30 @@ func TestOnlyACopyFromBeforeTheForkStreams(t *testing.T) {
 	assert.False(t, CanStream(fork, "bbbbbbbb", wal.Position{Timeline: 1, LSN: 50}))
 	assert.False(t, CanStream(nil, "aaaaaaaa", wal.Position{Timeline: 1, LSN: 50}))
 }
+
+func TestTheLastCopyIsNotGivenUp(t *testing.T) {
+	// dying has a newer backup in sight.
+	dying := func(nodes ...*report.NodeStatus) {
+		for _, node := range nodes {
+			node.Server.Phase, node.Following.Dying, node.Following.Source.Backup = report.Stopped, true, "second"
+		}
+	}
+	for name, c := range map[string]struct {
+		change func(*scene)
+		do     action.Name
+	}{
+		"the other is silent":       {func(s *scene) { forkIn(8, s.pg2); s.down = []string{"pg1"} }, ""},
+		"and this one has rebooted": {func(s *scene) { forkIn(8, s.pg2); s.pg2.Server.Phase, s.down = report.Stopped, []string{"pg1"} }, action.Start},
+		"the other is about to die": {func(s *scene) { forkIn(8, s.pg2); s.pg1.Following.Dying = true }, ""},
+		"a third is silent":         {func(s *scene) { forkIn(8, s.pg2); s.Spec = cluster("pg1", "pg2", "pg3") }, Restore},
+		"it dies alone":             {func(s *scene) { dying(s.pg2) }, Restore},
+		"all die, on the first":     {func(s *scene) { dying(s.pg1, s.pg2); s.Name = "pg1" }, Restore},
+		"all die, on the second":    {func(s *scene) { dying(s.pg1, s.pg2) }, action.Start},
+		"the first is the last":     {func(s *scene) { dying(s.pg1); s.Name, s.down = "pg1", []string{"pg2"} }, action.Start},
+		"the second restores":       {func(s *scene) { dying(s.pg1); s.Name, s.pg2.Busy = "pg1", Restore }, action.Start},
+		"the elected is the last":   {func(s *scene) { elect(s.pg2); dying(s.pg2); s.down = []string{"pg1"} }, action.Start},
+	} {
+		step := Next(view(c.change))
+		assert.Equal(t, c.do, step.Do, "%s: %s", name, step.Why)
+	}
+}

@@ -34,7 +34,10 @@ func (v View) replay() Step {
 	// The operator has accepted the chosen node's data as it was at the vote.
 	why, cured := Hindrance(own)
 	if cured && (!chosen || state.Dying || short && server.ReplayDone) {
-		return v.inTurn(do(Restore, "%s", why))
+		// Until its turn, a node goes on trying the copy that it has.
+		if step := v.restoreInTurn(why); step.Do == Restore || server.Phase != report.Stopped {
+			return step
+		}
 	}
 	switch {
 	case server.Phase == report.Stopped:
@@ -134,18 +137,44 @@ func Settled(node report.NodeStatus, source report.Source) bool {
 	return why != "" || Reached(node, source)
 }
 
+func (v View) otherDataNodes() []string {
+	return slices.DeleteFunc(v.Spec.DataNodes(), func(name string) bool { return name == v.Name })
+}
+
+func serves(node report.NodeStatus) bool { return promotable(node) && !node.Following.Dying }
+
+// restoreInTurn gives up this node's copy only while another node is known to keep one. The bucket may be gone before the restore ends.
+func (v View) restoreInTurn(why string) Step {
+	others := func(meets func(report.NodeStatus) bool) bool {
+		return slices.ContainsFunc(v.otherDataNodes(), func(name string) bool { return meets(v.Statuses[name]) })
+	}
+	keeps := func(node report.NodeStatus) bool { return node.Follows() && node.Busy == "" && unusable(node) == "" }
+	step := do(Restore, "%s", why)
+	switch {
+	case serves(v.own()) && v.inTurn(step).Do == "":
+		return v.inTurn(step)
+	case others(serves):
+		return step
+	// What stops PostgreSQL everywhere may stop it on the backup too, so one node tries that for all.
+	case v.own().Following.Dying && v.Name == v.Spec.DataNodes()[0] && others(keeps):
+		return step
+	default:
+		return wait("%s, but this node keeps its copy until another one serves reads", why)
+	}
+}
+
 // inTurn holds a step back that ends this node's reads, while another node's are interrupted or about to be.
 func (v View) inTurn(step Step) Step {
-	if own := v.own(); own.Server.Phase != report.Running || own.Following.Elected {
+	if v.own().Following.Elected {
 		return step
 	}
-	for _, name := range slices.DeleteFunc(v.Spec.DataNodes(), func(name string) bool { return name == v.Name }) {
+	for _, name := range v.otherDataNodes() {
 		node := v.Statuses[name]
 		if !node.Follows() {
 			continue
 		}
 		why, cured := Hindrance(node)
-		// A restart is brief, and does not wait for a node that may never come back. A restore gives up what may be the last copy.
+		// A restart is brief, and does not wait for a node that may never come back.
 		away := (node.Busy != "" || node.Server.Phase != report.Running) && (step.Do == Restore || why == "")
 		first := name < v.Name && node.Server.Phase == report.Running && (cured || len(node.Server.PendingRestart) > 0)
 		if away || first {
