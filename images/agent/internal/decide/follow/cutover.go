@@ -48,6 +48,8 @@ func (v View) Judge(primary string, source report.Source, now time.Time) Cutover
 		primary, last.UTC().Format(time.RFC3339), now.Sub(last).Round(time.Second))}
 	object := func(format string, args ...any) { c.Objections = append(c.Objections, fmt.Sprintf(format, args...)) }
 	hindrance, _ := Hindrance(node)
+	// The pauses stand in for an archive_timeout that is longer on the source than here.
+	silence := max(v.Spec.SourceSilence(), 2*source.LongestPause)
 
 	switch reached, quiet := Reached(node, source), now.Sub(source.Archived); {
 	case source.Error != "":
@@ -58,9 +60,11 @@ func (v View) Judge(primary string, source report.Source, now time.Time) Cutover
 		object("%s lacks WAL that the archive has: %s.", primary, cmp.Or(hindrance, "it is still replaying"))
 	case node.Following.Retired:
 		c.Loss = "The source is retired, and " + primary + " has all its commits. None is lost."
-	case quiet < source.Silence():
+	case quiet < silence:
 		object("The source still writes: it archived WAL %s ago, and counts as stopped after %s. Run `sudo pgkeel retire` on it, and no commit is lost.",
-			max(quiet, 0).Round(time.Second), source.Silence())
+			max(quiet, 0).Round(time.Second), silence)
+	case v.Spec.ArchiveTimeout() == 0:
+		object("Nothing shows whether the source still writes: archive_timeout is off, so it may archive nothing for any time.")
 	default:
 		c.Loss += fmt.Sprintf(" The source has archived nothing for %s. If it is only cut off from its repository, it still takes writes.", quiet.Round(time.Second))
 	}

@@ -216,3 +216,10 @@ func TestTheLastCopyIsNotGivenUp(t *testing.T) {
 		assert.Equal(t, c.do, step.Do, "%s: %s", name, step.Why)
 	}
 }
+
+func TestTheSilenceLimitFollowsArchiveTimeout(t *testing.T) {
+	for timeout, objection := range map[string]string{"10s": `^\[\]$`, "10min": "still writes.*after 20m0s", "0": "archive_timeout is off"} {
+		v := view(func(s *scene) { s.Spec.Settings = map[string]string{"archive_timeout": timeout} })
+		assert.Regexp(t, objection, fmt.Sprint(v.Judge("pg2", v.own().Following.Source, noon.Add(8*time.Minute)).Objections), timeout)
+	}
+}

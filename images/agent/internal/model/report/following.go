@@ -78,10 +78,6 @@ type Source struct {
 // End is that of the last segment.
 func (s Source) End() wal.LSN { return wal.StartOf(s.Last) + wal.SegmentSize }
 
-// Silence is how long the source has to archive nothing to count as stopped. A live one commits all the time, and so
-// ends a segment in each archive_timeout.
-func (s Source) Silence() time.Duration { return max(150*time.Second, 2*s.LongestPause) }
-
 // Fetch is how the restore command has fared.
 type Fetch struct {
 	// Done is the last segment that it has delivered.

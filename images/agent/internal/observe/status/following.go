@@ -134,11 +134,10 @@ func behindSource(v follow.View, f Following) (behind alert.Alert, is bool) {
 	if f.LagSeconds == nil {
 		return behind, false
 	}
-	lag, limit := time.Duration(*f.LagSeconds)*time.Second, lagLimit
+	lag, limit := time.Duration(*f.LagSeconds)*time.Second, max(lagLimit, v.Spec.SourceSilence())
 	cause, moving := "", false
 	for _, name := range v.Spec.DataNodes() {
 		if node := v.Statuses[name]; node.Follows() && node.Server.Phase == report.Running {
-			limit = max(limit, node.Following.Source.Silence())
 			if why, _ := follow.Hindrance(node); why != "" {
 				cause = fmt.Sprintf(" %s is stalled: %s.", name, why)
 			} else if moving = true; cause == "" && follow.Reached(node, node.Following.Source) {

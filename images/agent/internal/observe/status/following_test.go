@@ -60,3 +60,8 @@ func TestAStandbyClusterTellsWhyItIsBehind(t *testing.T) {
 	assert.Equal(t, "stalled", cutOff("pg1").StateOf("pg1"))
 	assert.Contains(t, cutOff("pg1", "pg2").Alerts[0].Summary, "is stalled: no route")
 }
+
+func TestAPastOutageOfArchivingDoesNotDelayTheAlert(t *testing.T) {
+	summary := standbyCluster(6*time.Minute, func(s report.NodeStatuses) { s["pg1"].Following.Source.LongestPause = 6 * time.Hour })
+	assert.Len(t, summary.Alerts, 1)
+}

@@ -45,7 +45,7 @@ func (s *Surveyor) Survey(ctx context.Context, stanza string) (found report.Sour
 		return found, fmt.Errorf("reading %s: %w", s.repository, err)
 	}
 	found = describe(timelines, s.held)
-	if time.Since(found.Archived) < found.Silence() {
+	if time.Since(found.Archived) < s.config.SourceSilence() {
 		s.successor = ""
 	} else if time.Since(s.searched) > fresh {
 		if s.successor, err = s.repository.successor(ctx, found.Archived); err != nil {

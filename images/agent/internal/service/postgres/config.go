@@ -90,7 +90,7 @@ func defaults(node spec.Node) conf.Settings {
 		"max_slot_wal_keep_size": megabytes(disk / 4),
 		"wal_keep_size":          "64MB",
 		"wal_compression":        "lz4",
-		"archive_timeout":        "1min",
+		"archive_timeout":        spec.DefaultArchiveTimeout,
 		"random_page_cost":       1.1,
 		"timezone":               "UTC",
 		"log_timezone":           "UTC",
