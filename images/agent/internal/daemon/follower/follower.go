@@ -183,7 +183,7 @@ func (l *Loop) offer(own report.NodeStatus) error {
 	if !follow.OnCourse(own) || own.Following.Source.Error != "" {
 		return backup.Withhold()
 	}
-	changed, err := backup.Offer(own.Following.Source, own.Server.Log.Timeline)
+	changed, err := backup.Offer(follow.Offered(l.config.Self, own), own.Server.Log.Timeline)
 	if changed {
 		_ = l.Server.Hangup() // this only wakes replay, which also looks by itself
 	}

@@ -74,3 +74,13 @@ func (v View) Fork() *report.Fork {
 func CanStream(fork *report.Fork, stanza string, end wal.Position) bool {
 	return fork != nil && fork.Stanza == stanza && end.Timeline < fork.Log.Timeline && fork.Log.Continues(end)
 }
+
+// Offered is what the node may replay. Once it has voted for another, it stops where that one stood, and so can stream from it later.
+func Offered(name string, node report.NodeStatus) report.Source {
+	state, source := node.Following, node.Following.Source
+	// A server that starts may need more before it opens.
+	if state.Voted.LSN > 0 && state.Vote != name && state.Voted.Stanza == source.Stanza && node.Server.Phase == report.Running {
+		source.Last = min(source.Last, source.Log.Segments(state.Voted.LSN-1, state.Voted.LSN-1)[0])
+	}
+	return source
+}

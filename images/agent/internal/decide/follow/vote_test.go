@@ -115,3 +115,14 @@ func TestNoNodeIsPromotedShortOfTheVote(t *testing.T) {
 		assert.Equal(t, c.do == action.Promote, HasSeenEnough(v.own()), name)
 	}
 }
+
+func TestTheOtherNodesReplayNoFurtherThanTheVote(t *testing.T) {
+	node := caughtUp()
+	node.Following.Source.Last = segment(1, 12)
+	assert.Equal(t, segment(1, 12), Offered("pg1", node).Last)
+	node.Following.Vote, node.Following.Voted = "pg2", endOfArchive
+	assert.Equal(t, segment(1, 8), Offered("pg1", node).Last)
+	assert.Equal(t, segment(1, 12), Offered("pg2", node).Last)
+	node.Following.Source.Last = segment(1, 6)
+	assert.Equal(t, segment(1, 6), Offered("pg1", node).Last)
+}
