@@ -31,7 +31,7 @@ var commands = []command{
 	{"import", "--restart DATABASE", "drop this cluster's copy of an imported database, and copy it again", restartImport},
 	{"drain", "[--cancel]", "take this node out of service, so that its machine can go", drain},
 	{"backup", "[--full|--list|--wal]", "take a backup, list them, or archive the latest WAL", takeBackup},
-	{"retire", "[--cancel] [--yes]", "shut all clients out, so that a standby cluster takes over with no commit lost", retire},
+	{"retire", "[--cancel | --force] [--yes]", "shut all clients out, so that a standby cluster takes over with no commit lost", retire},
 	{"drill", "", "restore the newest backup into scratch space, and check it", drill},
 	{"dump", "[--to FOLDER] [--jobs N]", "dump the roles and all databases, in parallel, on a standby", makeDump},
 	{"verify", "", "check the checksum of every page on every node", verifyCluster},

@@ -14,13 +14,16 @@ import (
 
 // retire is the source's half of a planned cutover to its standby cluster.
 func retire(ctx context.Context, args []string) error {
-	var cancel, yes bool
+	var cancel, force, yes bool
 	err := parse(args, 0, func(f *flag.FlagSet) {
 		f.BoolVar(&cancel, "cancel", false, "let the clients in again; never after the standby cluster's cutover")
+		f.BoolVar(&force, "force", false, "shut the clients out without archiving the last commit, as when the bucket is lost")
 		f.BoolVar(&yes, "yes", false, "do not ask")
 	})
 	if err != nil {
 		return err
+	} else if cancel && force {
+		return errors.New("--cancel has no --force: a standby cluster has to learn of it through the archive")
 	}
 	config, repository, primary, err := openRepository()
 	switch {
@@ -46,16 +49,31 @@ func retire(ctx context.Context, args []string) error {
 		fmt.Printf("%s takes clients again.\n", config.Name)
 		return nil
 	}
-	if err := flush(); err != nil {
-		return fmt.Errorf("nothing has changed, since archiving does not work: %w", err)
+	if err := shutOut(func() error { return onPrimary(provision.Retire) }, flush, force); err != nil {
+		return err
 	}
-	if err = onPrimary(provision.Retire); err == nil {
+	if force {
+		fmt.Printf("%s takes no clients any more. Its last commits may be missing from %s.\n", config.Name, repository)
+	} else {
+		fmt.Printf("%s takes no clients any more, and all its commits are in %s. Run `sudo pgkeel cutover` on its standby cluster.\n", config.Name, repository)
+	}
+	return nil
+}
+
+func shutOut(closeDatabases, flush func() error, force bool) error {
+	if force {
+		flush = func() error { return nil }
+	}
+	if err := flush(); err != nil {
+		return fmt.Errorf("nothing has changed, since archiving does not work (--force shuts the clients out all the same): %w", err)
+	}
+	err := closeDatabases()
+	if err == nil {
 		err = flush()
 	}
 	if err != nil {
 		return fmt.Errorf("clients may be shut out already; run this again, or with --cancel: %w", err)
 	}
-	fmt.Printf("%s takes no clients any more, and all its commits are in %s. Run `sudo pgkeel cutover` on its standby cluster.\n", config.Name, repository)
 	return nil
 }
 

@@ -18,6 +18,12 @@ import (
 // Apply brings the primary in line with the spec. It can be repeated, and drops nothing.
 func Apply(ctx context.Context, c spec.Config) error {
 	return session.Local(c, session.Database).Once(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		// A new database would be open, and take commits that the standby cluster's cutover does not wait for.
+		if closed, err := Closed(ctx, conn); err != nil {
+			return err
+		} else if closed {
+			return errRetired
+		}
 		// A part that fails must not keep another from taking a right away.
 		failures := []error{withdraw(ctx, conn, c), roles(ctx, conn, c)}
 		for _, database := range slices.Sorted(maps.Keys(c.Databases)) {

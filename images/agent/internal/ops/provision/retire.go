@@ -2,6 +2,7 @@ package provision
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -9,6 +10,8 @@ import (
 
 // Retiring is done in the catalog, so it outlasts failovers and restarts, and reaches a standby cluster in order with the commits.
 // The table pgkeel.reopenings has the statements that undo it. The table pgkeel.retired exists once no client can commit any more.
+
+var errRetired = errors.New("this cluster is retired, and takes no change until `pgkeel retire --cancel`")
 
 // Retire closes every database but pgkeel's own, and returns once all their sessions have ended. It can be repeated.
 func Retire(ctx context.Context, conn *pgx.Conn) error {
