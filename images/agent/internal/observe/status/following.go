@@ -132,7 +132,11 @@ func followingNode(v follow.View, name string) Node {
 // behindSource does not wait for the lag to grow when every node that runs is known to get no further.
 func behindSource(v follow.View, f Following) (behind alert.Alert, is bool) {
 	if f.LagSeconds == nil {
-		return behind, false
+		return alert.Alert{
+			Name: alert.BehindSource, Unhealthy: true,
+			Summary: "No data node of this standby cluster runs, so it gets none of its source's commits.",
+			Action:  "Run `pgkeel status`, and bring a data node back.",
+		}, noneIsComing(v)
 	}
 	lag, limit := time.Duration(*f.LagSeconds)*time.Second, max(lagLimit, v.Spec.SourceSilence())
 	cause, moving := "", false
@@ -150,6 +154,19 @@ func behindSource(v follow.View, f Following) (behind alert.Alert, is bool) {
 		Summary: fmt.Sprintf("The last commit that this cluster has from its source was made at %s.%s", f.LastCommit.Format(time.RFC3339), cause),
 		Action:  "Look at the source and its repository. If the source is lost, run `pgkeel cutover --check`.",
 	}, lag > limit || !moving
+}
+
+// noneIsComing is false while a node restores or starts, and on a new cluster whose nodes have yet to meet.
+func noneIsComing(v follow.View) bool {
+	own := v.Statuses[v.Name]
+	return own.Follows() && own.Following.Joined && !slices.ContainsFunc(v.Spec.DataNodes(), func(name string) bool {
+		node, answers := v.Statuses[name]
+		if !node.Follows() {
+			return answers
+		}
+		why, _ := follow.Hindrance(node)
+		return why == "" && !node.Stuck
+	})
 }
 
 func (f Following) sentence() string {

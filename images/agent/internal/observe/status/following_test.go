@@ -65,3 +65,22 @@ func TestAPastOutageOfArchivingDoesNotDelayTheAlert(t *testing.T) {
 	summary := standbyCluster(6*time.Minute, func(s report.NodeStatuses) { s["pg1"].Following.Source.LongestPause = 6 * time.Hour })
 	assert.Len(t, summary.Alerts, 1)
 }
+
+func TestTheAlertStandsWhenNoNodeRuns(t *testing.T) {
+	alerts := func(change func(pg2 *report.NodeStatus, witness *report.Following)) []alert.Alert {
+		return standbyCluster(0, func(s report.NodeStatuses) {
+			pg2 := s["pg2"]
+			pg2.Server.Phase = report.Starting
+			change(&pg2, s["witness"].Following)
+			s["pg2"] = pg2
+			delete(s, "pg1")
+		}).Alerts
+	}
+	assert.Empty(t, alerts(func(*report.NodeStatus, *report.Following) {}), "a node starts")
+	assert.Len(t, alerts(func(pg2 *report.NodeStatus, _ *report.Following) { pg2.Following.Dying = true }), 1)
+	assert.Empty(t, alerts(func(pg2 *report.NodeStatus, witness *report.Following) { pg2.Stuck, witness.Joined = true, false }), "a new cluster")
+
+	down := standbyCluster(0, func(s report.NodeStatuses) { delete(s, "pg1"); delete(s, "pg2") })
+	require.Len(t, down.Alerts, 1)
+	assert.Equal(t, alert.BehindSource, down.Alerts[0].Name)
+}
