@@ -55,7 +55,7 @@ func cutoverStandby(ctx context.Context, c spec.Config, check, force bool) error
 	}
 	for _, name := range c.DataNodes() {
 		if cluster.StateOf(name) == status.Unreachable {
-			log.Printf("Warning: %s does not answer. There is no automatic failover until it is back, or replaced.", name)
+			log.Printf("Warning: %s does not answer. Until it is back, or replaced, there is no automatic failover, and a primary that restarts may wait for it.", name)
 		}
 	}
 	objections := strings.Join(plan.Objections, "\n  - ")
