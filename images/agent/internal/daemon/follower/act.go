@@ -113,7 +113,7 @@ func (l *Loop) endTask() {
 }
 
 func (l *Loop) restore(ctx context.Context, state *report.FollowState, source report.Source) error {
-	next := *state
+	before, next := *state, *state
 	next.Stanza, next.Backup, next.Fork = "", "", nil
 	if err := errors.Join(l.Server.Stop(ctx), backup.Withhold()); err != nil {
 		return err
@@ -121,7 +121,9 @@ func (l *Loop) restore(ctx context.Context, state *report.FollowState, source re
 	if err := save(state, next); err != nil {
 		return err
 	}
-	if err := l.Data.RestoreToFollow(ctx, source.Stanza, source.BackupSize); err != nil {
+	if undone, err := l.Data.RestoreToFollow(ctx, source.Stanza, source.BackupSize); undone {
+		return errors.Join(err, save(state, before))
+	} else if err != nil {
 		return err
 	}
 	next.Stanza, next.Backup = source.Stanza, source.Backup
