@@ -22,6 +22,7 @@ func TestInputsFitAnAccount(t *testing.T) {
 	// OpenTofu would tell only the first fault of each input.
 	restored := prepare(t, "aws-three-node", d.account.region, "terraform", false)
 	t.Run("a first plan refuses wrong inputs", restored.aFirstPlanRefuses)
+	t.Run("an import's source may be reached, and its password is in no plan", restored.anImportIsPlanned)
 
 	require.True(t, t.Run("groups and roles are as the account wants them", d.fitsTheAccount))
 	t.Run("a later plan refuses wrong inputs", d.aLaterPlanRefuses)
@@ -86,6 +87,17 @@ func (d deployment) aFirstPlanRefuses(t *testing.T) {
 	require.NoError(t, err, output)
 	assert.Contains(t, unwrap(output), "The inputs need 61 inbound rules for the balancer, and by default a security group holds 60")
 	d.planFails(t, []string{"-var=allowed_cidrs=" + networks(t, 20), "-var=firewall={rules_per_group=60}"}, "need 61 inbound rules for the balancer")
+}
+
+func (d deployment) anImportIsPlanned(t *testing.T) {
+	const password = "the-sources-password"
+	output, err := d.Terraform(t, "plan", "-no-color", "-input=false",
+		`-var=import_from={host="old.invalid",port=5439,user="mover",password="`+password+`",databases=["app"]}`)
+	require.NoError(t, err, output)
+	for _, port := range []string{"5439", "6432", "6433"} {
+		assert.Regexp(t, `aws_vpc_security_group_egress_rule.exit\["[^"]*`+port+`[^"]*"\] will be created`, output)
+	}
+	assert.NotContains(t, output, password)
 }
 
 func (d deployment) aLaterPlanRefuses(t *testing.T) {
