@@ -177,7 +177,9 @@ func (s *sites) itLeavesADeposedPrimaryBehind(t *testing.T) {
 
 	awaitOrdersEverywhere(t, s.standby, s.addOrders(t))
 	awaitLog(t, s.standby, "pg1", "which does not lead on from this node's")
-	awaitLog(t, s.standby, "pg3", "but it is the turn of")
+	// Whichever node reads of the new timeline first goes first.
+	logs := agentLog(t, s.standby, "pg1") + agentLog(t, s.standby, "pg2") + agentLog(t, s.standby, "pg3")
+	require.Regexp(t, `does not lead on from this node's .*, but it is the turn of`, logs)
 	awaitFollowing(t, s.standby)
 }
 
