@@ -107,12 +107,17 @@ func (c lab) thePrimarysDiskFills(t *testing.T) {
 	c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
 		const filler = "/var/lib/pgkeel/filler"
 		earlier := rows.Report().Unacknowledged()
-		c.Run(t, before.Primary, "sudo fallocate --length $(df --output=avail -B1 /var/lib/pgkeel | tail -1) "+filler+" || sudo test -s "+filler)
+		// A checkpoint that removes WAL makes room again, so this is repeated.
+		fill := func() {
+			c.RunWithInput(t, before.Primary, "sudo bash", "touch "+filler+"; fallocate --offset $(stat --format %s "+filler+
+				") --length $(df --output=avail -B1 /var/lib/pgkeel | tail -1) "+filler+" || test -s "+filler)
+		}
+		fill()
 		free := undo(t, func() { c.Run(t, before.Primary, "sudo rm "+filler) })
 		c.awaitProblem(t, before.Primary+": cannot rely on the data disk: it is 100 % full")
 
 		step(t, "writes fail while it is full, and the role moves once at most")
-		cluster.Eventually(t, "a write has failed", func() error { return moreThan(rows.Report().Unacknowledged(), earlier) })
+		cluster.Eventually(t, "a write has failed", func() error { fill(); return moreThan(rows.Report().Unacknowledged(), earlier) })
 		free()
 		assert.LessOrEqual(t, c.WaitHealthy(t).Epoch, before.Epoch+1)
 	})
