@@ -28,7 +28,7 @@ func TestAnApplyConverges(t *testing.T) {
 		"with no node":              {deliver: `p* | w* | b*) echo "$1 is silent"; return 1 ;;`, verdict: "configuration: bi is silent\nNo node of 'orders'"},
 		"not without a new replica": {deliver: `bi) echo off; return 69 ;;`, verdict: "bi did not take the configuration: off"},
 		"without an older replica": {
-			deliver: `bi) echo off; return 69 ;;`, older: "bi", ssh: `case $* in *ABSENT_REPLICAS=,bi*) ;; *) exit 1 ;; esac`, progress: "the read replica bi did not take",
+			deliver: `bi) echo off; return 69 ;;`, older: "bi", ssh: `case $* in *OLDER_REPLICAS=bi*ABSENT_REPLICAS=,bi*) ;; *) exit 1 ;; esac`, progress: "the read replica bi did not take",
 		},
 		"not if refused":  {deliver: `pg1) echo bad setting; return 65 ;;`, verdict: "^bad setting$"},
 		"not in health":   {ssh: `echo "  - pg2 lags" >&2; exit 1`, verdict: "^pg2 lags\nThe cluster 'orders' did not become healthy"},

@@ -66,9 +66,9 @@ deliver_to_all() {
   die "The other nodes have it, and a node that returns catches up by itself. Restarts wait until then. Apply again once all are back."
 }
 
-# await_health TIMEOUT_SECONDS [ROLL_PENDING]
+# await_health TIMEOUT_SECONDS [ROLL_PENDING [OLDER_REPLICAS]]
 await_health() {
-  local line problems=() last=''
+  local line problems=() last='' older=${3-}
   while IFS= read -r line; do
     case $line in
       "exit 0") return 0 ;;
@@ -78,7 +78,8 @@ await_health() {
     esac
   done < <(
     status=0
-    on witness sudo "ROLL_PENDING=${2-}" "ABSENT_REPLICAS=${absent_replicas// /,}" pgkeel wait --timeout "$1s" </dev/null 2>&1 >/dev/null || status=$?
+    on witness sudo "ROLL_PENDING=${2-}" "OLDER_REPLICAS=${older// /,}" "ABSENT_REPLICAS=${absent_replicas// /,}" \
+      pgkeel wait --timeout "$1s" </dev/null 2>&1 >/dev/null || status=$?
     echo "exit $status"
   )
   on witness sudo pgkeel status </dev/null 2>&1 || true
@@ -92,7 +93,7 @@ converge() {
   local timeout_seconds roll_pending older_replicas
   read -r timeout_seconds roll_pending older_replicas <<<"$1"
   deliver_to_all "${2-$timeout_seconds}" "$older_replicas"
-  await_health "$timeout_seconds" "$roll_pending"
+  await_health "$timeout_seconds" "$roll_pending" "$older_replicas"
   echo converged >&2
 }
 

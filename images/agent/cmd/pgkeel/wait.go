@@ -33,8 +33,11 @@ func wait(ctx context.Context, args []string) error {
 	}
 
 	var progress progress
-	var problems []string
+	var problems, warnings []string
+	spare := newSpareReplicas()
 	report, err := watchStatus(ctx, timeout, func(report status.Report, err error) bool {
+		report = spare.excuse(time.Now(), report)
+		warnings = report.Warnings
 		problems = slices.DeleteFunc(report.Problems, func(problem string) bool { return noObstacle(report, problem) })
 		if err == nil && len(problems) == 0 {
 			err = probe(ctx, config, report.Following != nil)
@@ -46,7 +49,7 @@ func wait(ctx context.Context, args []string) error {
 		return len(problems) == 0 || progress.hopeless(report, 5*config.Timing().Grace())
 	})
 	if err == nil && len(problems) == 0 {
-		for _, warning := range report.Warnings {
+		for _, warning := range warnings {
 			log.Print("Warning: ", warning)
 		}
 		for _, raised := range report.Alerts {
@@ -72,16 +75,9 @@ func wait(ctx context.Context, args []string) error {
 
 // noObstacle is true of the problems that an operator, an application or a silent source has brought about. They must not fail a change.
 func noObstacle(report status.Report, problem string) bool {
-	return problem == status.PausedProblem || isOfAbsentReplica(problem) || slices.ContainsFunc(report.Alerts, func(raised alert.Alert) bool {
+	return problem == status.PausedProblem || slices.ContainsFunc(report.Alerts, func(raised alert.Alert) bool {
 		return raised.Summary == problem && (raised.Name == alert.ClientsWaiting || raised.Name == alert.ConnectionsExhausted ||
 			raised.Name == alert.BehindSource || raised.Name == alert.ExtensionMissing && rollIsPending())
-	})
-}
-
-// isOfAbsentReplica goes by Terraform's word on which read replicas it has given up on.
-func isOfAbsentReplica(problem string) bool {
-	return slices.ContainsFunc(strings.Split(os.Getenv("ABSENT_REPLICAS"), ","), func(name string) bool {
-		return name != "" && (strings.HasPrefix(problem, name+" ") || strings.HasPrefix(problem, name+": "))
 	})
 }
 
