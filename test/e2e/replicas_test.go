@@ -228,6 +228,27 @@ func (c lab) aDeadReplicaDelaysNoRestart(t *testing.T) {
 	c.hasThePrimarysRows(t, replicaTwo)
 }
 
+func (c lab) aBrokenReplicaFailsNoApply(t *testing.T) {
+	awaitEvent := func(name string) {
+		cluster.Eventually(t, "the witness tells of "+name, func() error {
+			if log := c.agentLog(t, "witness"); !strings.Contains(log, "event "+name+": The read replica "+replicaOne) {
+				return errors.New(log)
+			}
+			return nil
+		})
+	}
+	c.underWrites(t, func(cluster.Status, *ledger.Ledger) {
+		reconnect := c.drop(t, replicaOne, "output", "tcp dport 5432")
+		c.WaitFor(t, "it is disconnected", func(s cluster.Status) bool { return s.Node(replicaOne).State == "disconnected" })
+		c.Apply(t, settings(cluster.Vars{"max_connections": 220, "work_mem": "5MB"}))
+		assert.Contains(t, c.ApplyOutput, "The apply does not wait for the read replica "+replicaOne)
+		awaitEvent("replica_lost")
+		reconnect()
+		awaitEvent("replica_restored")
+	})
+	c.hasThePrimarysRows(t, replicaOne)
+}
+
 func (c lab) aReplicaIsRepaired(t *testing.T) {
 	parts := c.makeParts(t)
 	c.hasThePrimarysRows(t, replicaOne)

@@ -19,6 +19,7 @@ func TestReadReplicas(t *testing.T) {
 	t.Run("a slow one gets no reads, and delays no switchover", c.aSlowReplicaDelaysNothing)
 	t.Run("one is ahead of the next primary, and one is dead", c.aReplicaIsAheadOfTheNextPrimary)
 	t.Run("a dead one delays no restart", c.aDeadReplicaDelaysNoRestart)
+	t.Run("a broken one is told of, and fails no apply", c.aBrokenReplicaFailsNoApply)
 	t.Run("a damaged one is repaired", c.aReplicaIsRepaired)
 	t.Run("one shuts down, and one is rolled", c.replicasGoDownGently)
 	t.Run("they are removed", c.replicasAreRemoved)

@@ -28,4 +28,7 @@ const (
 	SyncLost     Kind = "sync_lost"
 	SyncRestored Kind = "sync_restored"
 	Waiting      Kind = "waiting"
+
+	ReplicaLost     Kind = "replica_lost"
+	ReplicaRestored Kind = "replica_restored"
 )

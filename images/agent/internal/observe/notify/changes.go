@@ -28,6 +28,8 @@ type announced struct {
 	Waiting bool `json:"waiting"`
 	// Alerts are those that stood at the last look, as "name" or "name@node".
 	Alerts []string `json:"alerts,omitempty"`
+	// Replicas has the read replicas that have ever streamed, and false for those that are lost.
+	Replicas map[string]bool `json:"replicas,omitempty"`
 }
 
 const nothing = "Nothing."

@@ -39,6 +39,7 @@ type Outbox struct {
 	gracePeriod   time.Duration
 	obstacleSince time.Time
 	blockedSince  time.Time
+	awaySince     map[string]time.Time
 
 	mu       sync.Mutex
 	content  content
@@ -62,15 +63,21 @@ func Open(path string, channels map[string]Channel, gracePeriod time.Duration) *
 	for name := range channels {
 		queues[name] = stored.Queues[name]
 	}
-	return &Outbox{path: path, channels: channels, gracePeriod: gracePeriod, content: content{stored.Announced, queues}, failures: map[string]error{}}
+	return &Outbox{
+		path: path, channels: channels, gracePeriod: gracePeriod, content: content{stored.Announced, queues},
+		awaySince: map[string]time.Time{}, failures: map[string]error{},
+	}
 }
 
 // Observe queues what is new in the view.
 func (o *Outbox) Observe(now time.Time, v decide.View, statuses report.NodeStatuses) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	announced := &o.content.Announced
-	events := append(announced.roles(v), announced.alerts(v, statuses, o.lasting(now, status.Summarize(v, statuses).Alerts))...)
+	announced, summary := &o.content.Announced, status.Summarize(v, statuses).Status
+	events := append(announced.roles(v), announced.alerts(v, statuses, o.lasting(now, summary.Alerts))...)
+	if ofReplicas := o.replicas(now, v, summary); speaks(v, statuses) {
+		events = append(events, ofReplicas...)
+	}
 
 	switch found := obstacles(v, statuses); {
 	case len(found) == 0:

@@ -108,6 +108,27 @@ func TestBlockedCommitsAreToldOfOnlyIfTheyLast(t *testing.T) {
 	assert.Equal(t, []event.Kind{"not_writable"}, kinds(outbox))
 }
 
+func TestAReadReplicaIsLostOnlyIfItHasStreamedAndStaysAway(t *testing.T) {
+	outbox := Open(filepath.Join(t.TempDir(), "outbox.json"), map[string]Channel{"pager": nil}, time.Hour)
+	view, now := viewOf("witness", record.Record{Epoch: 1, Primary: "pg1"}), time.Now()
+	view.Spec.Nodes["bi"] = spec.Node{Kind: "replica"}
+	primary := report.NodeStatus{Report: report.Report{
+		State: report.State{Admit: true}, Server: report.Server{Phase: report.Running, Senders: map[string]report.Sender{"bi": {Streaming: true}}},
+	}}
+	away := report.NodeStatuses{"witness": {}, "pg1": primary}
+	streaming := report.NodeStatuses{"witness": {}, "pg1": primary, "bi": {Report: viewOf("bi", view.State.Record).Report}}
+	noPrimary := report.NodeStatuses{"witness": {}}
+	// A minute passes between two looks.
+	for i, look := range []struct {
+		statuses report.NodeStatuses
+		told     int
+	}{{away, 0}, {away, 0}, {streaming, 0}, {away, 0}, {streaming, 0}, {noPrimary, 0}, {noPrimary, 0}, {away, 0}, {away, 1}, {away, 1}, {streaming, 2}} {
+		outbox.Observe(now.Add(time.Duration(i)*time.Minute), view, look.statuses)
+		require.Len(t, kinds(outbox), look.told, "look %d", i)
+	}
+	assert.Equal(t, []event.Kind{event.ReplicaLost, event.ReplicaRestored}, kinds(outbox))
+}
+
 func TestAnEventStaysUntilItIsDelivered(t *testing.T) {
 	failure := errors.New("the pager is off")
 	outbox := Open(filepath.Join(t.TempDir(), "outbox.json"), map[string]Channel{"pager": func(context.Context, event.Event) error { return failure }}, time.Minute)
