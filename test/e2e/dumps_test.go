@@ -74,6 +74,14 @@ func (c lab) aDumpOutlastsReplayAndRestores(t *testing.T) {
 	c.inApp(t, "DROP TABLE first, second, emptied")
 }
 
+// aDumpLacksTheForwardingTables is for a cluster with an admin.
+func (c lab) aDumpLacksTheForwardingTables(t *testing.T) {
+	require.Equal(t, "t", c.SQL(t, c.WaitHealthy(t).Primary, "\\connect postgres\nSELECT to_regclass('pgkeel.forwarding') IS NOT NULL"))
+	made := regexp.MustCompile(`databases to (\S+) on (\w+):`).FindStringSubmatch(c.Run(t, "witness", "sudo pgkeel dump 2>&1"))
+	require.NotNil(t, made)
+	assert.NotContains(t, c.Run(t, made[2], "sudo pg_restore --list "+made[1]+"/postgres.dump"), " pgkeel ")
+}
+
 func (c lab) aDumpAndAVerifyComeOnSchedule(t *testing.T) {
 	assert.Contains(t, c.awaitJob(t, "dump").Summary, "Dumped the roles")
 	assert.Contains(t, c.awaitJob(t, "verify").Summary, "No damage")

@@ -30,6 +30,7 @@ func TestWhatApplicationsExpect(t *testing.T) {
 	t.Run("nothing is stale after a migration", c.nothingIsStaleAfterAMigration)
 	t.Run("an unlogged table is emptied, as the manual says", c.anUnloggedTableIsEmptied)
 	t.Run("roles create and drop their databases", c.rolesCreateAndDropDatabases)
+	t.Run("a dump lacks the forwarding tables", c.aDumpLacksTheForwardingTables)
 	t.Run("an admin administers, and stays off the host", c.anAdminStaysOffTheHost)
 	t.Run("a password is rotated with two logins", c.aPasswordIsRotatedWithTwoLogins)
 	t.Run("locales and pasted settings", c.localesAndPastedSettings)

@@ -20,6 +20,7 @@ import (
 	"pgkeel/agent/internal/host/program"
 	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/model/spec"
+	"pgkeel/agent/internal/service/forwarding"
 	"pgkeel/agent/internal/service/postgres"
 )
 
@@ -156,9 +157,15 @@ func (d *dumper) pgDump(ctx context.Context, name, dir string) error {
 	}); err != nil {
 		return err
 	}
+	args := []string{
+		"--format=directory", "--encoding=" + encoding, fmt.Sprint("--jobs=", d.Jobs), "--file=" + dir,
+		fmt.Sprint("--lock-wait-timeout=", timeout.Milliseconds()), "--dbname=" + d.conninfo(name),
+	}
+	if name == forwarding.Database { // a restore into another cluster would collide with that one's own
+		args = append(args, "--exclude-schema=pgkeel")
+	}
 	return watched(ctx, progress, func(ctx context.Context) error {
-		_, err := program.Run(ctx, "pg_dump", "--format=directory", "--encoding="+encoding, fmt.Sprint("--jobs=", d.Jobs), "--file="+dir,
-			fmt.Sprint("--lock-wait-timeout=", timeout.Milliseconds()), "--dbname="+d.conninfo(name))
+		_, err := program.Run(ctx, "pg_dump", args...)
 		return err
 	})
 }
