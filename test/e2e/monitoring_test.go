@@ -122,7 +122,9 @@ func (c lab) prometheusScrapesAndFires(t *testing.T) {
 	selectors := regexp.MustCompile(`\b(pgkeel|node)_\w+(\{.*?\})?`).FindAllString(fileInTree(t, "monitoring/alerts.yml"), -1)
 	require.NotEmpty(t, selectors)
 	for _, selector := range selectors {
-		p.await(t, selector)
+		if selector != "pgkeel_source_lag_seconds" { // only a standby cluster has it, and its suite asks for it
+			p.await(t, selector)
+		}
 	}
 	p.await(t, `absent(ALERTS{alertstate="firing"})`)
 

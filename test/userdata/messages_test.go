@@ -77,6 +77,13 @@ func TestRefusalsNameTheInputAndTheFix(t *testing.T) {
 			object{"restore_from": object{"name": "old", "follow": true, "time": "2030-01-31T09:30:00Z"}},
 			[]string{`restore_from.follow: a standby cluster replays all... Remove time`, `restore_from.follow: a backup disk cannot be read... Set backup.s3 on the source`},
 		},
+		"a standby cluster with an import": {
+			object{
+				"restore_from": object{"name": "old", "follow": true},
+				"import_from":  object{"host": "old.example.com", "user": "mover", "password": secret, "databases": []string{"app"}},
+			},
+			[]string{`restore_from.follow: a standby cluster takes no writes... Remove import_from`},
+		},
 		"foreign servers": {
 			object{"foreign_servers": object{
 				"nothing": nil,

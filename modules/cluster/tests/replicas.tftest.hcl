@@ -70,3 +70,17 @@ run "a_name_that_is_taken" {
   }
   expect_failures = [var.read_replicas]
 }
+
+run "none_in_a_standby_cluster" {
+  command = plan
+  variables {
+    read_replicas = ["r1"]
+    restore_from  = { name = "old", follow = true, s3 = { bucket = "old", endpoint = "s3.example.com", access_key = "a", secret_key = "b" }, passphrase = "secret" }
+  }
+  expect_failures = [terraform_data.checks]
+
+  assert {
+    condition     = strcontains(one(local.backup_problems), "a standby cluster has no read replicas")
+    error_message = "The plan must say that a standby cluster has none."
+  }
+}
