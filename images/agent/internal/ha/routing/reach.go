@@ -2,11 +2,9 @@ package routing
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"pgkeel/agent/internal/host/pace"
 	"pgkeel/agent/internal/host/session"
@@ -42,15 +40,10 @@ func (r *Router) ProbePrimary(ctx context.Context) {
 			lastMigration = migration
 			r.migrated <- struct{}{}
 		}
-		if err == nil || isWrongPassword(err) && r.reachesPrimary() && time.Since(began) < rotationTime {
+		if err == nil || session.HasCode(err, session.InvalidPassword) && r.reachesPrimary() && time.Since(began) < rotationTime {
 			r.reached.Store(new(time.Now()))
 		}
 	}
-}
-
-func isWrongPassword(err error) bool {
-	answer, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && answer.Code == "28P01"
 }
 
 func (r *Router) reachesPrimary() bool {

@@ -35,7 +35,7 @@ func (l *link) flowBack(ctx context.Context, working func()) error {
 		return err
 	}
 	defer destination.Close(ctx)
-	if err := (side{Conn: destination, name: l.source.name}).suspendTriggers(ctx); err != nil {
+	if err := (side{Conn: destination, name: l.source.name}).suspendTriggers(ctx, forSession); err != nil {
 		return err
 	}
 	origin, err := local(l.config, l.database).With("replication", "database").With("wal_sender_timeout", "1min").With("extra_float_digits", "3").Connect(ctx)
@@ -66,9 +66,11 @@ func (l *link) flowBack(ctx context.Context, working func()) error {
 	return nil
 }
 
+const forSession, forTransaction = false, true
+
 // suspendTriggers is for a session that repeats changes, whose triggers have fired already. A role that may not set this can have it as a default.
-func (s side) suspendTriggers(ctx context.Context) error {
-	return s.run(ctx, `SELECT set_config('session_replication_role', 'replica', false) WHERE current_setting('session_replication_role') <> 'replica'`)
+func (s side) suspendTriggers(ctx context.Context, scope bool) error {
+	return s.run(ctx, fmt.Sprintf(`SELECT set_config('session_replication_role', 'replica', %t) WHERE current_setting('session_replication_role') <> 'replica'`, scope))
 }
 
 var errGap = errors.New("the source has lost changes that it had confirmed, as in a restore or an asynchronous failover, and they cannot be sent again")

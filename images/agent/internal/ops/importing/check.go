@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/service/pgbouncer"
 )
 
@@ -100,6 +101,8 @@ func (l *link) checkStream(ctx context.Context, fatal, losses *findings, s state
 	if back {
 		if _, err := l.appliedPosition(ctx); errors.Is(err, errGap) {
 			fatal.add("The two sides differ: %v.", err)
+		} else {
+			fatal.fail(err)
 		}
 		fatal.name("The rows of these tables do not flow back, since they were made, or changed their key, after the cutover; and the return would replace them " +
 			"with the source's. Move the rows there yourself and empty the tables here, or else drop the tables there: %s.")(l.stranded(ctx))
@@ -177,8 +180,8 @@ func (l *link) checkWayBack(ctx context.Context, f *findings) {
 	here = slices.DeleteFunc(here, func(name string) bool { return slices.Contains(there, name) })
 	f.name("Only the inserts would flow back of tables with no usable replica identity on this cluster: %s.")(here, err)
 
-	err = l.source.run(ctx, `SELECT set_config('session_replication_role', 'replica', true) WHERE current_setting('session_replication_role') <> 'replica'`)
-	if hasCode(err, insufficientPrivilege) {
+	err = l.source.suspendTriggers(ctx, forTransaction)
+	if session.HasCode(err, session.InsufficientPrivilege) {
 		f.add("There would be no way back, since %[1]s may not set session_replication_role on the source. "+
 			"A superuser there can run: ALTER ROLE %[1]s SET session_replication_role = replica.", l.login.User)
 	} else {

@@ -72,7 +72,7 @@ func (l *link) end(ctx context.Context) error {
 }
 
 func (l *link) endHere(ctx context.Context) (err error) {
-	if l.target.Conn, err = local(l.config, l.database).Connect(ctx); hasCode(err, undefinedDatabase) {
+	if l.target.Conn, err = local(l.config, l.database).Connect(ctx); session.HasCode(err, session.UndefinedDatabase) {
 		return nil
 	} else if err != nil {
 		return err
@@ -84,7 +84,7 @@ func (l *link) endHere(ctx context.Context) (err error) {
 }
 
 func (l *link) endThere(ctx context.Context, copySlots string) (err error) {
-	if l.source.Conn, err = l.login.connect(ctx, l.database, nil); hasCode(err, undefinedDatabase) {
+	if l.source.Conn, err = l.login.connect(ctx, l.database, nil); session.HasCode(err, session.UndefinedDatabase) {
 		return nil
 	} else if err != nil {
 		return err

@@ -110,12 +110,12 @@ func (s side) alterEach(ctx context.Context, query string) error {
 	statements, err := texts(ctx, s, query)
 	for _, statement := range statements {
 		for _, wait := range waits {
-			if err = s.run(ctx, "SET LOCAL lock_timeout = '"+wait+"'", statement); !hasCode(err, lockNotAvailable) {
+			if err = s.run(ctx, "SET LOCAL lock_timeout = '"+wait+"'", statement); !session.HasCode(err, session.LockNotAvailable) {
 				break
 			}
 			time.Sleep(250 * time.Millisecond)
 		}
-		if hasCode(err, lockNotAvailable) {
+		if session.HasCode(err, session.LockNotAvailable) {
 			return fmt.Errorf("a long transaction on %s is in the way of this, so try again later: %.80s", s.name, statement)
 		} else if err != nil {
 			return err

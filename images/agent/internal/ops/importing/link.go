@@ -5,14 +5,12 @@ package importing
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/model/spec"
@@ -135,16 +133,4 @@ func structs[T any](ctx context.Context, s side, query string, args ...any) ([]T
 	rows, _ := s.Query(ctx, query, args...) // CollectRows returns the error
 	all, err := pgx.CollectRows(rows, pgx.RowToStructByPos[T])
 	return all, s.wrap(err)
-}
-
-const (
-	protocolViolation     = "08P01"
-	undefinedDatabase     = "3D000"
-	insufficientPrivilege = "42501"
-	lockNotAvailable      = "55P03"
-)
-
-func hasCode(err error, code string) bool {
-	answer, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && answer.Code == code
 }

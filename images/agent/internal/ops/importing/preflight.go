@@ -28,7 +28,7 @@ func preflight(ctx context.Context, c spec.Config, databases []string) error {
 
 func (l *link) preflight(ctx context.Context, newDatabases int) error {
 	if theirs, ours := l.source.major(), l.target.major(); theirs < 10 {
-		return errors.New("the source is older than PostgreSQL 10, which is the first with logical replication")
+		return errTooOld
 	} else if theirs > ours {
 		return fmt.Errorf("the source has PostgreSQL %d and this cluster %d: an import is no way to downgrade. Use an image with %d or later", theirs, ours, theirs)
 	}

@@ -15,6 +15,7 @@ import (
 	"pgkeel/agent/internal/host/conf"
 	"pgkeel/agent/internal/host/disk"
 	"pgkeel/agent/internal/host/paths"
+	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/model/spec"
 )
 
@@ -91,6 +92,8 @@ func (s source) conninfo(database string) string {
 	return s.login(database) + " keepalives_idle=5 keepalives_interval=2 keepalives_count=5 tcp_user_timeout=60000"
 }
 
+var errTooOld = errors.New("the source is older than PostgreSQL 10, which is the first with logical replication")
+
 const givePrimary = "give the primary itself, which on pgkeel is the endpoint direct"
 
 func (s source) connect(ctx context.Context, database string, settings map[string]string) (*pgx.Conn, error) {
@@ -108,9 +111,12 @@ func (s source) connect(ctx context.Context, database string, settings map[strin
 	}
 	maps.Copy(config.RuntimeParams, settings)
 	conn, err := pgx.ConnectConfig(ctx, config)
-	if hasCode(err, protocolViolation) {
+	switch {
+	case session.HasCode(err, session.ProtocolViolation):
 		return nil, fmt.Errorf("%s:%d answers like a pooler: %s: %w", s.Host, s.Port, givePrimary, err)
-	} else if err != nil {
+	case session.HasCode(err, session.UndefinedObject): // one of sourceSettings
+		return nil, fmt.Errorf("%w: %w", errTooOld, err)
+	case err != nil:
 		return nil, fmt.Errorf("no login at the source, %s:%d: %w", s.Host, s.Port, err)
 	}
 	return conn, nil

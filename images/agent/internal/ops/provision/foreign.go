@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/model/spec"
 	"pgkeel/agent/internal/ops/foreign"
 	"pgkeel/agent/internal/service/postgres"
@@ -64,7 +65,7 @@ func declareServer(ctx context.Context, conn *pgx.Conn, server string, declared 
 	}
 
 	statements := append(alterOptions("SERVER "+name(server), options, foreign.ServerOptions(server, declared)),
-		"COMMENT ON SERVER "+name(server)+" IS "+literal(declaredMark))
+		"COMMENT ON SERVER "+name(server)+" IS "+session.Literal(declaredMark))
 	for role, login := range declared.Users {
 		statements = append(statements,
 			"GRANT USAGE ON FOREIGN SERVER "+name(server)+" TO "+name(role),
@@ -148,7 +149,7 @@ func declareTable(ctx context.Context, conn *pgx.Conn, server, table string, dec
 	}
 	return execute(ctx, conn,
 		fmt.Sprintf("CREATE FOREIGN TABLE %s (%s) SERVER %s%s", inPublic(table), columns, name(server), optionsClause(nil, wanted)),
-		"COMMENT ON FOREIGN TABLE "+inPublic(table)+" IS "+literal(declaredMark))
+		"COMMENT ON FOREIGN TABLE "+inPublic(table)+" IS "+session.Literal(declaredMark))
 }
 
 // defineColumns has PostgreSQL spell each type, so that a user's text is never part of a statement.
@@ -185,7 +186,7 @@ func optionsClause(had, wanted map[string]string) string {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(wanted)) {
-		item := name(key) + " " + literal(wanted[key])
+		item := name(key) + " " + session.Literal(wanted[key])
 		if _, exists := had[key]; exists {
 			item = "SET " + item
 		}

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/model/spec"
@@ -59,9 +58,8 @@ func withdrawForeign(ctx context.Context, conn *pgx.Conn, servers map[string]spe
 		return err
 	}
 	for _, statement := range statements {
-		const dependedOn = "2BP01"
 		err := execute(ctx, conn, "SAVEPOINT attempt", statement)
-		if answer, ok := errors.AsType[*pgconn.PgError](err); ok && answer.Code == dependedOn {
+		if session.HasCode(err, session.DependentObjectsStillExist) {
 			err = execute(ctx, conn, "ROLLBACK TO attempt")
 		}
 		if err != nil {

@@ -54,5 +54,3 @@ func Upgrade(ctx context.Context, conn *pgx.Conn) error {
 }
 
 func name(identifier string) string { return pgx.Identifier{identifier}.Sanitize() }
-
-var literal = session.Literal

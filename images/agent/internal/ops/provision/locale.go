@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"pgkeel/agent/internal/host/session"
 	"regexp"
 	"strings"
 
@@ -33,9 +34,9 @@ func localeOptions(ctx context.Context, conn *pgx.Conn, locale string) (string, 
 	case errors.Is(err, pgx.ErrNoRows):
 		return "", fmt.Errorf("locale %q is unknown: give a language and a country in UTF-8, as in en_US.UTF-8 or de-DE", locale)
 	case provider == "i":
-		return " TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE " + literal(spelling), err
+		return " TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE " + session.Literal(spelling), err
 	default:
-		return " TEMPLATE template0 LOCALE_PROVIDER libc LOCALE " + literal(spelling+".UTF-8"), err
+		return " TEMPLATE template0 LOCALE_PROVIDER libc LOCALE " + session.Literal(spelling+".UTF-8"), err
 	}
 }
 

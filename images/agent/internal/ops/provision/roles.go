@@ -10,13 +10,13 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/model/spec"
 )
 
 func roles(ctx context.Context, conn *pgx.Conn, c spec.Config) error {
-	// The SCRAM secret of each role that exists.
-	var existing map[string]string
-	if err := conn.QueryRow(ctx, `SELECT jsonb_object_agg(rolname, coalesce(rolpassword, '')) FROM pg_authid`).Scan(&existing); err != nil {
+	existing, err := scramSecrets(ctx, conn)
+	if err != nil {
 		return err
 	}
 	var grants []string
@@ -81,7 +81,7 @@ func attributes(role spec.Role) (given []string) {
 func roleSetting(role, setting, value string) string {
 	prefix := "ALTER ROLE " + name(role) + " SET " + name(setting)
 	if setting == "search_path" || setting == "temp_tablespaces" || strings.HasSuffix(setting, "_libraries") {
-		return fmt.Sprintf("SELECT set_config(%s, %s, true); %s FROM CURRENT", literal(setting), literal(value), prefix)
+		return fmt.Sprintf("SELECT set_config(%s, %s, true); %s FROM CURRENT", session.Literal(setting), session.Literal(value), prefix)
 	}
-	return prefix + " = " + literal(value)
+	return prefix + " = " + session.Literal(value)
 }

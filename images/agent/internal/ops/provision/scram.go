@@ -10,6 +10,7 @@ import (
 
 	"github.com/xdg-go/stringprep"
 
+	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/model/spec"
 )
 
@@ -20,7 +21,7 @@ const iterations = 4096
 // is the same every time, because a new one would lock out the clients that a pooler holds.
 func password(c spec.Config, role, plain string) string {
 	salt := sha256.Sum256([]byte(c.Name + "\x00" + c.Endpoint.Host + "\x00" + role))
-	return literal(scramSecret(plain, salt[:16]))
+	return session.Literal(scramSecret(plain, salt[:16]))
 }
 
 // Verifies reports whether a SCRAM secret, with whatever salt, is that of the password.

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
+	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/model/spec"
 )
 
@@ -65,7 +65,5 @@ func withdraw(ctx context.Context, conn *pgx.Conn, c spec.Config) error {
 
 // isGone reports whether the role or database was dropped by hand.
 func isGone(err error) bool {
-	const undefinedObject, undefinedDatabase = "42704", "3D000"
-	answer, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && (answer.Code == undefinedObject || answer.Code == undefinedDatabase)
+	return session.HasCode(err, session.UndefinedObject, session.UndefinedDatabase)
 }
