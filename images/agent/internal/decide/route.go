@@ -40,8 +40,8 @@ func (r Routes) Equal(other Routes) bool {
 // unhealthyAfter outlasts a failover, so that the address does not move on top of one.
 const unhealthyAfter = time.Second
 
-// balancerDelay outlasts the health checks that a load balancer needs to see fail. modules/aws keeps connections for longer than this and DrainLimit.
-const balancerDelay = 15 * time.Second
+// BalancerDelay outlasts the health checks that a load balancer needs to see fail. modules/aws keeps connections for longer than this and DrainLimit.
+const BalancerDelay = 15 * time.Second
 
 type routeWatch struct {
 	primary     string
@@ -91,7 +91,7 @@ func (w *routeWatch) update(now time.Time, v View) Routes {
 	drained := v.Drained(v.Name)
 	routes.ReadsRemain = routes.Unhealthy && !drained && !v.anotherMayRouteWell() && len(routes.Replicas) > 0
 	w.drainedSince = since(w.drainedSince, drained, now)
-	routes.Closed = drained && !v.Spec.Endpoint.Floating && now.Sub(w.drainedSince) > balancerDelay
+	routes.Closed = drained && !v.Spec.Endpoint.Floating && now.Sub(w.drainedSince) > BalancerDelay
 	return routes
 }
 

@@ -9,9 +9,6 @@ import (
 	"pgkeel/agent/internal/model/report"
 )
 
-// balancerDelay outlasts the health checks that a load balancer needs to see fail.
-const balancerDelay = 15 * time.Second
-
 // routeWatch leads every endpoint to a node that is fit for reads. PostgreSQL itself refuses the writes.
 type routeWatch struct {
 	// lead stands in for the primary, for as long as it is fit.
@@ -46,6 +43,6 @@ func (w *routeWatch) update(now time.Time, v follow.View) decide.Routes {
 	}
 	// The last node that runs goes on serving, so one that hears no other keeps its claim while it has a copy of its own.
 	routes.Withdrawn = routes.Unhealthy && now.Sub(w.lastHealthy) > v.Spec.Timing().Grace() && (anotherRoutesWell || len(v.Statuses) == 1)
-	routes.Closed = drained && !v.Spec.Endpoint.Floating && now.Sub(w.lastWorking) > balancerDelay
+	routes.Closed = drained && !v.Spec.Endpoint.Floating && now.Sub(w.lastWorking) > decide.BalancerDelay
 	return routes
 }
