@@ -88,6 +88,7 @@ func openSites(t *testing.T, topology string) *sites {
 	s.from = object{"name": name, "follow": true, "passphrase": passphrase, "s3": with(own, object{"bucket": storeBucket, "region": sourceRegion})}
 	s.standby = cluster.Prepare(t, cluster.Options{Vars: siteVars(vpcPrefix+"4.0/24", cluster.Vars{
 		"name": d.account.cluster, "topology": topology, "backup": object{"passphrase": passphrase, "s3": own},
+		"monitoring": object{"allowed_cidrs": []string{vpcPrefix + "4.0/24"}},
 	})})
 	awaitBackup(t, s.source)
 	return s
@@ -121,7 +122,7 @@ func (s *sites) itServesReads(t *testing.T) {
 	require.Equal(t, s.source.Var("name"), status.Following.Source)
 	require.Positive(t, status.Following.LagSeconds)
 	require.False(t, status.Writable)
-	metrics, _ := s.standby.SSH("witness", "openssl s_client -quiet -connect "+s.standby.Address("witness")+":7434", "GET /metrics HTTP/1.0\r\n\r\n") // the page tells more than the exit code
+	metrics := s.standby.RunWithInput(t, "witness", "openssl s_client -quiet -ignore_unexpected_eof -connect "+s.standby.Address("witness")+":7434", "GET /metrics HTTP/1.0\r\n\r\n")
 	require.Regexp(t, `(?ms)^pgkeel_following(\{.*?\})? 1$.*^pgkeel_source_lag_seconds(\{.*?\})? \d`, metrics)
 	table := s.standby.Run(t, "witness", "pgkeel status")
 	require.Regexp(t, `(?s)^Standby cluster \S+ is healthy\nIt follows \S+, and has its commits up to .*pg3 .* following`, table)
