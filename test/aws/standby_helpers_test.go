@@ -121,6 +121,17 @@ func refused(t *testing.T, c *cluster.Cluster, node, command string) string {
 	return output
 }
 
+// beginCutover is for a source that is retired. It kills the command at the first vote, and returns the chosen node.
+func beginCutover(t *testing.T, c *cluster.Cluster) string {
+	t.Helper()
+	begun := c.Run(t, "witness", `sudo sh -c 'pgkeel cutover >/run/cutover 2>&1 & for i in $(seq 3000); do `+
+		`grep -qs vote /var/lib/pgkeel/following.json && break; sleep 0.02; done; kill -KILL $!; cat /run/cutover'`)
+	require.Contains(t, begun, "None is lost")
+	require.NotContains(t, begun, "takes writes")
+	_, chosen, _ := strings.Cut(begun, "Making ")
+	return chosen[:len("pg1")]
+}
+
 // wipe cuts a node's power, and boots it with nothing on its data disk.
 func wipe(t *testing.T, c *cluster.Cluster, node string) {
 	t.Helper()

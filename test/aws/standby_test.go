@@ -252,14 +252,10 @@ func (s *sites) aPlannedCutoverLosesNothing(t *testing.T) {
 	})
 
 	t.Log("the command is killed once it has begun, and the chosen node loses power")
-	begun := s.standby.Run(t, "witness", `sudo sh -c 'pgkeel cutover >/run/cutover 2>&1 & for i in $(seq 3000); do `+
-		`grep -qs vote /var/lib/pgkeel/following.json && break; sleep 0.02; done; kill -KILL $!; cat /run/cutover'`)
-	require.Contains(t, begun, "None is lost")
-	require.NotContains(t, begun, "takes writes")
-	_, chosen, _ := strings.Cut(begun, "Making ")
-	s.standby.Inject(t, cluster.PowerOff, chosen[:3])
-	s.standby.Inject(t, cluster.PowerOn, chosen[:3])
-	require.Contains(t, s.standby.Run(t, "witness", "sudo pgkeel cutover"), chosen[:3]+" is the primary, and takes writes")
+	chosen := beginCutover(t, s.standby)
+	s.standby.Inject(t, cluster.PowerOff, chosen)
+	s.standby.Inject(t, cluster.PowerOn, chosen)
+	require.Contains(t, s.standby.Run(t, "witness", "sudo pgkeel cutover"), chosen+" is the primary, and takes writes")
 
 	cluster.Eventually(t, "the endpoint takes a write", func() error {
 		_, err := ask(t, s.standby, "read_write", "SELECT pg_current_xact_id()::text")
