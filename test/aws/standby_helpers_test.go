@@ -98,18 +98,21 @@ func awaitSuccessor(t *testing.T, c *cluster.Cluster, old string) {
 	c.WaitFor(t, "another node than "+old+" takes writes", func(s cluster.Status) bool { return s.Primary != old && s.Writable })
 }
 
+const readAgentLog = "sudo journalctl --boot --unit pgkeel --output cat"
+
 func agentLog(t *testing.T, c *cluster.Cluster, node string) string {
 	t.Helper()
-	return c.Run(t, node, "sudo journalctl --boot --unit pgkeel --output cat")
+	return c.Run(t, node, readAgentLog)
 }
 
 func awaitLog(t *testing.T, c *cluster.Cluster, node, words string) {
 	t.Helper()
 	cluster.Eventually(t, node+" logs "+words, func() error {
-		if log := agentLog(t, c, node); !strings.Contains(log, words) {
-			return fmt.Errorf("it has logged:\n%s", log)
+		log, err := c.SSH(node, readAgentLog, "") // it may be booting
+		if err == nil && !strings.Contains(log, words) {
+			err = fmt.Errorf("it has logged:\n%s", log)
 		}
-		return nil
+		return err
 	})
 }
 

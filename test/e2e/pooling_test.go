@@ -23,6 +23,11 @@ func (c lab) settingsFollowTheirClient(t *testing.T) {
 	for _, endpoint := range []string{"read_write", "read_only"} {
 		pooled, plain := dial(t, c.URIAs(t, "cdc", "app", endpoint)+atLogin), dial(t, c.URIAs(t, "cdc", "app", "direct")+atLogin)
 		neighbour, untouched := dial(t, c.URIAs(t, "cdc", "app", endpoint)), dial(t, c.URIAs(t, "cdc", "app", "direct")).do(sessionState)
+		// read_only has a pool for each standby.
+		for tries := 0; neighbour.do(whoServes) != pooled.do(whoServes) && tries < 50; tries++ {
+			require.NoError(t, neighbour.Close(t.Context()))
+			neighbour = dial(t, c.URIAs(t, "cdc", "app", endpoint))
+		}
 		for _, statement := range []string{
 			"SELECT 1", "SELECT set_config('search_path', '', false)", "SET ROLE app", "SET timezone = 'Europe/Paris'",
 			"SET app.tenant = 'a'", "SET app.tenant = 'A'", `SET app.tenant = 'it''s; 100% "é" \ ^='`, "SET app.tenant = '" + strings.Repeat("x", 1500) + "'",
