@@ -30,6 +30,7 @@ func TestThreeNodes(t *testing.T) {
 	c := start(t, "libvirt-three-node", nil)
 	t.Run("the backup disk grows", func(t *testing.T) { theBackupDiskGrows(t, c) })
 	survivesAPowerCut(t, c)
+	t.Run("a read replica comes and goes", func(t *testing.T) { aReadReplicaComesAndGoes(t, c) })
 	leaveARow(t, c)
 	protectionHoldsUntilLifted(t, c)
 	t.Run("the backups outlive the destroy", func(t *testing.T) { anotherClusterIsRestoredFrom(t, c) })

@@ -1,12 +1,45 @@
 package libvirt
 
 import (
+	"fmt"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
 	"pgkeel/test/cluster"
+	"pgkeel/test/ledger"
 )
+
+func aReadReplicaComesAndGoes(t *testing.T, c *cluster.Cluster) {
+	const replica = "replica1"
+	rows := ledger.Start(t, c.URI(t, "app", "read_write"))
+	c.Apply(t, cluster.Vars{"read_replicas": cluster.Vars{replica: cluster.Vars{}}})
+	require.Equal(t, "streaming", c.Status(t).Node(replica).State)
+
+	t.Log("it follows a new primary, and serves read_only")
+	c.Run(t, "witness", "sudo pgkeel switchover")
+	c.SQL(t, c.WaitHealthy(t).Primary, "\\connect app\nSET ROLE app; CREATE TABLE after_the_switchover AS SELECT")
+	uri := c.URI(t, "app", "read_only")
+	cluster.Eventually(t, "a read goes to "+replica, func() error {
+		conn, err := pgx.Connect(t.Context(), uri)
+		if err != nil {
+			return err
+		}
+		defer conn.Close(t.Context())
+		var server string
+		if err = conn.QueryRow(t.Context(), "SELECT current_setting('cluster_name') FROM after_the_switchover").Scan(&server); err == nil && server != replica {
+			err = fmt.Errorf("it went to %s", server)
+		}
+		return err
+	})
+
+	c.Apply(t, cluster.Vars{"read_replicas": cluster.Vars{}})
+	require.Contains(t, c.ApplyOutput, replica+" is drained")
+	require.Empty(t, c.HypervisorOf(replica))
+	rows.AwaitWrites(t)
+	rows.RequireIntact(t)
+}
 
 // As in state_test.go, the machines do not boot.
 func TestTheStateGainsAndLosesReadReplicas(t *testing.T) {
