@@ -229,22 +229,14 @@ func (c lab) aDeadReplicaDelaysNoRestart(t *testing.T) {
 }
 
 func (c lab) aBrokenReplicaFailsNoApply(t *testing.T) {
-	awaitEvent := func(name string) {
-		cluster.Eventually(t, "the witness tells of "+name, func() error {
-			if log := c.agentLog(t, "witness"); !strings.Contains(log, "event "+name+": The read replica "+replicaOne) {
-				return errors.New(log)
-			}
-			return nil
-		})
-	}
 	c.underWrites(t, func(cluster.Status, *ledger.Ledger) {
 		reconnect := c.drop(t, replicaOne, "output", "tcp dport 5432")
 		c.WaitFor(t, "it is disconnected", func(s cluster.Status) bool { return s.Node(replicaOne).State == "disconnected" })
 		c.Apply(t, settings(cluster.Vars{"max_connections": 220, "work_mem": "5MB"}))
 		assert.Contains(t, c.ApplyOutput, "The apply does not wait for the read replica "+replicaOne)
-		awaitEvent("replica_lost")
+		c.awaitLogged(t, "witness", "event replica_lost: The read replica "+replicaOne, 1)
 		reconnect()
-		awaitEvent("replica_restored")
+		c.awaitLogged(t, "witness", "event replica_restored: The read replica "+replicaOne, 1)
 	})
 	c.hasThePrimarysRows(t, replicaOne)
 }
