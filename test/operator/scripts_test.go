@@ -25,8 +25,15 @@ func TestAnApplyConverges(t *testing.T) {
 		"at once":                   {progress: "(?s)pg1 has booted.*witness has booted.*bi has booted"},
 		"after a wait":              {deliver: `pg2) [[ -e booted ]] || { touch booted; return 1; } ;;`, progress: `(?s)witness has booted.*pg2 has booted`},
 		"not with a node":           {deliver: `pg2) echo off; return 69 ;;`, progress: "Log of pg2", verdict: "pg2 did not take the configuration: off\nThe other nodes have it"},
-		"with no node":              {deliver: `p* | w* | b*) echo "$1 is silent"; return 1 ;;`, verdict: "configuration: bi is silent\nNo node of 'orders'"},
 		"not without a new replica": {deliver: `bi) echo off; return 69 ;;`, verdict: "bi did not take the configuration: off"},
+		"with no node, when time runs out between two": {
+			deliver: `p* | w* | b*) [[ $1 != pg2 ]] || sleep 2; echo "$1 is silent"; return 1 ;;`,
+			verdict: "^pg1 did not take the configuration: pg1 is silent\npg2 .*\nwitness .*\nbi .*\nNo node of 'orders'",
+		},
+		"after a wait that a slow node has used up": {
+			deliver:  `pg1) sleep 2 ;; pg2) [[ -e booted ]] || { touch booted; return 1; } ;;`,
+			progress: `(?s)witness has booted.*pg2 has booted`,
+		},
 		"without an older replica": {
 			deliver: `bi) echo off; return 69 ;;`, older: "bi", ssh: `case $* in *OLDER_REPLICAS=bi*ABSENT_REPLICAS=,bi*) ;; *) exit 1 ;; esac`, progress: "the read replica bi did not take",
 		},

@@ -26,10 +26,11 @@ delivery_order() {
 deliver_to_all() {
   local waiting replica_deadline=$((SECONDS + 30))
   waiting=$(delivery_order)
-  local timeout_seconds=$1 absent='' reasons='' delivered=false node status said next told=$SECONDS
+  local timeout_seconds=$1 absent='' reasons='' delivered=false node status said next began told=$SECONDS
   local deadline=$((SECONDS + timeout_seconds))
   while [[ -n $waiting ]]; do
-    next=''
+    # One reading of the clock for the whole round: a node that is slow to answer must not use up the time of those after it.
+    next='' began=$SECONDS
     for node in $waiting; do
       status=0
       said=$(deliver "$node" 2>&1) || status=$?
@@ -39,10 +40,10 @@ deliver_to_all() {
         delivered=true
       elif ((status == refused)); then
         die "$said"
-      elif [[ " $2 " == *" $node "* ]] && ((status == down || SECONDS >= replica_deadline || SECONDS >= deadline)); then
+      elif [[ " $2 " == *" $node "* ]] && ((status == down || began >= replica_deadline || began >= deadline)); then
         echo "Warning: the read replica $node did not take the configuration, and catches up when it returns: $said"
         absent_replicas+=" $node"
-      elif ((status != down && SECONDS < deadline)); then
+      elif ((status != down && began < deadline)); then
         next+="${next:+ }$node"
       else
         absent+=" $node"
@@ -50,7 +51,7 @@ deliver_to_all() {
       fi
     done
     waiting=$next
-    if [[ -n $waiting ]] && ((SECONDS - told >= 30)); then
+    if [[ -n $waiting ]] && ((SECONDS - told >= 30 && SECONDS < deadline)); then
       echo "Waiting up to $((deadline - SECONDS)) s more for $waiting."
       told=$SECONDS
     fi
