@@ -74,6 +74,22 @@ func TestAHumanIsCalledOnceAndByOneNode(t *testing.T) {
 	}
 }
 
+func TestABrokenReplicaHidesNoCallForAHuman(t *testing.T) {
+	outbox := Open(filepath.Join(t.TempDir(), "outbox.json"), map[string]Channel{"pager": nil}, time.Minute)
+	view, start := viewOf("witness", record.Record{Epoch: 1, Primary: "pg1"}), time.Now()
+	view.Spec.Nodes["bi"] = spec.Node{Kind: "replica"}
+	statuses := report.NodeStatuses{"witness": {}, "bi": {Faults: []string{"no space left on device"}}}
+	outbox.Observe(start, view, statuses)
+	outbox.Observe(start.Add(time.Hour), view, statuses)
+	assert.Empty(t, kinds(outbox))
+
+	statuses["pg2"] = report.NodeStatus{Stuck: true, Why: "pg1 is lost"}
+	outbox.Observe(start.Add(2*time.Hour), view, statuses)
+	outbox.Observe(start.Add(3*time.Hour), view, statuses)
+	require.Equal(t, []event.Kind{event.Waiting}, kinds(outbox))
+	assert.Contains(t, outbox.content.Queues["pager"][0].Summary, "pg1 is lost")
+}
+
 func TestANodesAlertIsToldOnce(t *testing.T) {
 	outbox := Open(filepath.Join(t.TempDir(), "outbox.json"), map[string]Channel{"pager": nil}, time.Minute)
 	view := viewOf("witness", record.Record{Epoch: 1, Primary: "pg1"})

@@ -58,10 +58,13 @@ func backupAlerts(v decide.View, statuses report.NodeStatuses) (alerts []alert.A
 	return alerts
 }
 
-// Obstacles lists what the cluster cannot get past by itself.
+// Obstacles lists what the cluster cannot get past by itself. A read replica holds nothing up, and its troubles must not
+// keep raised the alarm that a stuck cluster needs.
 func Obstacles(v decide.View, statuses report.NodeStatuses) (found []string) {
 	for _, name := range v.Spec.Names() {
-		found = append(found, obstaclesOf(name, statuses[name])...)
+		if !v.Spec.IsReplica(name) {
+			found = append(found, obstaclesOf(name, statuses[name])...)
+		}
 	}
 	if primary := v.State.Record.Primary; len(found) == 0 && v.PrimaryLiveness == report.Lost && primary != "" {
 		found = append(found, "The primary, "+primary+", is lost and no standby has taken over: bring it back.")
