@@ -105,13 +105,8 @@ func (c lab) thePrimaryReturnsBlank(t *testing.T) {
 
 func (c lab) thePrimarysDiskFills(t *testing.T) {
 	c.underWrites(t, func(before cluster.Status, rows *ledger.Ledger) {
-		const filler = "/var/lib/pgkeel/filler"
 		earlier := rows.Report().Unacknowledged()
-		// A checkpoint that removes WAL makes room again, so this is repeated.
-		fill := func() {
-			c.RunWithInput(t, before.Primary, "sudo bash", "touch "+filler+"; fallocate --offset $(stat --format %s "+filler+
-				") --length $(df --output=avail -B1 /var/lib/pgkeel | tail -1) "+filler+" || test -s "+filler)
-		}
+		fill := func() { c.takeAllSpace(t, before.Primary) }
 		fill()
 		free := undo(t, func() { c.Run(t, before.Primary, "sudo rm "+filler) })
 		c.awaitProblem(t, before.Primary+": cannot rely on the data disk: it is 100 % full")

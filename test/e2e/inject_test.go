@@ -77,6 +77,15 @@ func (c lab) addresses(nodes ...string) string {
 	return "{ " + strings.Join(addresses, ", ") + " }"
 }
 
+const filler = "/var/lib/pgkeel/filler"
+
+// takeAllSpace grows the filler until the data disk is full. A checkpoint that removes WAL makes room again, so repeat it.
+func (c lab) takeAllSpace(t *testing.T, node string) {
+	t.Helper()
+	c.RunWithInput(t, node, "sudo bash", "touch "+filler+"; fallocate --offset $(stat --format %s "+filler+
+		") --length $(df --output=avail -B1 /var/lib/pgkeel | tail -1) "+filler+" || test -s "+filler)
+}
+
 // freezeDisk makes every write to one of a node's disks wait.
 // Nothing can kill a process that waits so, which is why the node thaws the disk in time, whatever becomes of the test.
 func (c lab) freezeDisk(t *testing.T, node, mountPoint string) (thaw func()) {

@@ -241,6 +241,23 @@ func (c lab) aBrokenReplicaFailsNoApply(t *testing.T) {
 	c.hasThePrimarysRows(t, replicaOne)
 }
 
+// Two are broken, so that one still is whichever disk grows first.
+func (c lab) disksGrowDespiteBrokenReplicas(t *testing.T) {
+	c.underWrites(t, func(cluster.Status, *ledger.Ledger) {
+		c.WaitFor(t, "the full one does not stream", func(s cluster.Status) bool {
+			c.takeAllSpace(t, replicaOne)
+			c.SQL(t, s.Primary, "SELECT pg_switch_wal()")
+			return s.Node(replicaOne).State != "streaming"
+		})
+		powerOn := c.powerOff(t, replicaTwo)
+		c.Apply(t, cluster.Vars{"machine": cluster.Vars{"disk_gb": 6}})
+		assert.Contains(t, c.ApplyOutput, "The apply does not wait for the read replica")
+		powerOn() // the apply has done so, but the harness does not know
+	})
+	c.hasThePrimarysRows(t, replicaOne)
+	c.hasThePrimarysRows(t, replicaTwo)
+}
+
 func (c lab) aReplicaIsRepaired(t *testing.T) {
 	parts := c.makeParts(t)
 	c.hasThePrimarysRows(t, replicaOne)

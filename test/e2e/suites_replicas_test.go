@@ -22,5 +22,6 @@ func TestReadReplicas(t *testing.T) {
 	t.Run("a broken one is told of, and fails no apply", c.aBrokenReplicaFailsNoApply)
 	t.Run("a damaged one is repaired", c.aReplicaIsRepaired)
 	t.Run("one shuts down, and one is rolled", c.replicasGoDownGently)
+	t.Run("disks grow though one is full and one is dead", c.disksGrowDespiteBrokenReplicas)
 	t.Run("they are removed", c.replicasAreRemoved)
 }

@@ -9,17 +9,25 @@
 readonly refused=65 down=69
 absent_replicas=''
 
+is_replica() {
+  [[ $1 != pg[123] && $1 != witness ]]
+}
+
+replicas() {
+  local node found=''
+  for node in "${nodes[@]}"; do
+    ! is_replica "$node" || found+="${found:+ }$node"
+  done
+  echo "$found"
+}
+
 # A data node has to be the first to take the settings: the trial on any other says nothing of its memory.
 delivery_order() {
-  local node first='' others=''
+  local node first=''
   for node in "${nodes[@]}"; do
-    case $node in
-      pg[123]) first+="$node " ;;
-      witness) ;;
-      *) others+=" $node" ;;
-    esac
+    [[ $node != pg[123] ]] || first+="$node "
   done
-  echo "${first}witness$others"
+  echo "${first}witness $(replicas)"
 }
 
 # deliver_to_all TIMEOUT_SECONDS OLDER_REPLICAS. It adds those of these that it gives up on to `absent_replicas`.

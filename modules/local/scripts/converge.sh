@@ -41,7 +41,7 @@ deliver() {
 
 await_boot() {
   local node
-  for node in "${nodes[@]}"; do
+  for node in "$@"; do
     eventually on "$node" true </dev/null &>/dev/null || { show_log "$node" && die "$node does not answer SSH."; }
   done
 }

@@ -38,7 +38,9 @@ disk_grow() {
   cgroup_enter converge
   exec 9<"$home/disks"
   flock 9
-  ! machine_is_on "$node" || on "$node" sudo pgkeel drain </dev/null
+  if machine_is_on "$node"; then
+    if is_replica "$node"; then release_replica "$node"; else on "$node" sudo pgkeel drain </dev/null; fi
+  fi
   machine_power_off "$node"
   if ! eventually disk_is_released "$1"; then
     machine_power_on "$node"
@@ -52,8 +54,9 @@ disk_grow() {
   resize2fs "$disk"
   rm "$disk.growing"
   machine_power_on "$node"
-  await_boot
-  await_health "$timeout_seconds"
+  await_boot "$node"
+  # A larger disk may be just what a broken replica is waiting for.
+  await_health "$timeout_seconds" false "$(replicas)"
 }
 
 disk_remove() {
