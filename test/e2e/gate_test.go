@@ -11,11 +11,15 @@ import (
 func TestThreeNodes(t *testing.T) {
 	t.Parallel()
 	key := newSSHKey(t)
-	c := lab{cluster.Start(t, cluster.Options{Vars: awkwardInputs(key)})}
+	inputs := awkwardInputs(key)
+	// Once a day, a scheduled backup would be in the way of this test's own.
+	inputs["backup"] = cluster.Vars{"schedule": ""}
+	c := lab{cluster.Start(t, cluster.Options{Vars: inputs})}
 	t.Run("apply shows progress and no secret", c.applyShowsProgressAndNoSecret)
 	t.Run("awkward inputs work", func(t *testing.T) { c.awkwardInputsWork(t, key) })
 	t.Run("only TLS and SCRAM get in", c.onlyTLSAndSCRAMGetIn)
 	t.Run("nodes reach each other and nothing else", c.nodesReachEachOtherAndNothingElse)
+	c.awaitJob(t, "backup") // a failover would make the first one fail
 	t.Run("failover after replication was cut", c.failoverAfterReplicationWasCut)
 	t.Run("a backup is restored", c.aBackupIsRestored)
 }
