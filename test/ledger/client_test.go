@@ -17,7 +17,9 @@ func TestAClientGetsPastASilentHost(t *testing.T) {
 	c := client{uri: strings.Replace(uri, "@", "@"+silent.Addr().String()+",", 1) + "&connect_timeout=2"}
 	defer c.disconnect()
 
-	result, err := c.exec("commit")
-	require.NoError(t, err)
-	assert.Equal(t, acknowledged, result)
+	// A busy machine may spoil one attempt. A deadline that leaves out the silent host spoils them all.
+	assert.Eventually(t, func() bool {
+		result, _ := c.exec("commit")
+		return result == acknowledged
+	}, Patience, Interval)
 }

@@ -3,16 +3,16 @@ package ledger
 import (
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 )
 
 func TestEachClientOfACrowdWritesRowsOfItsOwn(t *testing.T) {
 	uri, connections := serve(t)
 	l := &Ledger{uri: uri, stop: func() {}}
-	l.AddCrowd(t, 5, 10*time.Millisecond, Deadline).AwaitEveryone(t)
+	l.AddCrowd(t, 5, 10*time.Millisecond, Patience).AwaitEveryone(t)
 	rows := l.Stop().Acknowledged
 
 	assert.EqualValues(t, 5, connections.Load())
@@ -21,12 +21,13 @@ func TestEachClientOfACrowdWritesRowsOfItsOwn(t *testing.T) {
 }
 
 func TestAClientOfACrowdDoesNotWaitForItsNextTurnAfterAnError(t *testing.T) {
-	l := &Ledger{uri: "no URI", stop: func() {}}
-	const period = 2 * time.Second
-	l.AddCrowd(t, 1, period, Deadline)
-	errors := func(least int) func() bool { return func() bool { return l.Report().Unacknowledged() >= least } }
-	require.Eventually(t, errors(1), Patience, Interval)
-	assert.Eventually(t, errors(4), 2*period, Interval)
+	synctest.Test(t, func(t *testing.T) {
+		l := &Ledger{uri: "no URI", stop: func() {}}
+		const period = time.Minute
+		l.AddCrowd(t, 1, period, Deadline)
+		time.Sleep(period + 3*retryPause)
+		assert.GreaterOrEqual(t, l.Report().Unacknowledged(), 4)
+	})
 }
 
 func TestHardshipIsTakenOnce(t *testing.T) {

@@ -20,9 +20,13 @@ func TestDemandingClientsFindNothingOnASoundServer(t *testing.T) {
 }
 
 func TestASuccessAfterACancelCountsAsAcknowledged(t *testing.T) {
-	const row = singlesIn<<rangeBits + 1
-	l := demand(t, &store{awaitsCancel: row, loses: row, hides: row})
-	assert.Equal(t, Findings{Lost: []int64{row}}, l.Audit(t))
+	l := demand(t, &store{feignsSingles: true})
+	findings := l.Audit(t)
+	require.NotEmpty(t, findings.Lost)
+	assert.Equal(t, Findings{Lost: findings.Lost}, findings)
+	for _, row := range findings.Lost {
+		assert.EqualValues(t, singlesIn, row>>rangeBits)
+	}
 	assert.Positive(t, l.Cancels())
 }
 
@@ -41,15 +45,15 @@ func TestARowThatWasReadAndIsGoneIsFound(t *testing.T) {
 
 // store is a server with one table, and the flaws that a test asks for.
 type store struct {
-	// awaitsCancel is a row whose insert is answered only after a cancel request, and then with success.
-	awaitsCancel int64
-	// loses is a row that the audit does not get, and hides one that the reader does not.
-	loses, hides int64
+	// feignsSingles stores no single row, and answers its insert only after a cancel request, with success.
+	feignsSingles bool
+	// loses is a row that the audit does not get.
+	loses int64
 	// tears drops the first row of each transaction that has several.
 	tears bool
 
-	cancelled chan struct{}
 	mutex     sync.Mutex
+	cancelled sync.Cond
 	rows      []int64
 }
 
@@ -58,18 +62,17 @@ func demand(t *testing.T, s *store) *Ledger {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
-	s.cancelled = make(chan struct{})
-	cancel := sync.OnceFunc(func() { close(s.cancelled) })
+	s.cancelled.L = &s.mutex
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			go s.serve(conn, cancel)
+			go s.serve(conn)
 		}
 	}()
 	l := &Ledger{uri: "postgresql://app@" + listener.Addr().String() + "/app?sslmode=disable", table: "t", stop: func() {}}
 	return l.AlsoDemanding(t)
 }
 
-func (s *store) serve(conn net.Conn, cancel func()) {
+func (s *store) serve(conn net.Conn) {
 	defer conn.Close()
 	backend := pgproto3.NewBackend(conn, conn)
 	var open []int64
@@ -80,7 +83,7 @@ func (s *store) serve(conn net.Conn, cancel func()) {
 		case *pgproto3.StartupMessage:
 			greet(backend)
 		case *pgproto3.CancelRequest:
-			cancel()
+			s.cancelled.Broadcast()
 			return
 		case *pgproto3.Query:
 			var row int64
@@ -105,14 +108,15 @@ func (s *store) serve(conn net.Conn, cancel func()) {
 }
 
 func (s *store) commit(rows []int64) {
-	if slices.Contains(rows, s.awaitsCancel) {
-		<-s.cancelled
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.feignsSingles && len(rows) == 1 {
+		s.cancelled.Wait()
+		return
 	}
 	if s.tears && len(rows) > 1 {
 		rows = rows[1:]
 	}
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
 	s.rows = append(s.rows, rows...)
 }
 
@@ -121,7 +125,7 @@ func (s *store) show(backend *pgproto3.Backend, toReader bool) {
 	defer s.mutex.Unlock()
 	backend.Send(&pgproto3.RowDescription{Fields: []pgproto3.FieldDescription{{Name: []byte("number"), DataTypeOID: pgtype.Int8OID}}})
 	for _, row := range slices.Sorted(slices.Values(s.rows)) {
-		if toReader && row != s.hides || !toReader && row != s.loses {
+		if toReader || row != s.loses {
 			backend.Send(&pgproto3.DataRow{Values: [][]byte{strconv.AppendInt(nil, row, 10)}})
 		}
 	}

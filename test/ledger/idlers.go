@@ -4,6 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -18,9 +19,14 @@ type Idlers struct {
 // AddIdlers returns once each of them has had a statement answered.
 func (l *Ledger) AddIdlers(t *testing.T, count int) *Idlers {
 	t.Helper()
+	return l.addIdlers(t, count, Deadline)
+}
+
+func (l *Ledger) addIdlers(t *testing.T, count int, patience time.Duration) *Idlers {
+	t.Helper()
 	idlers := &Idlers{probe: "INSERT INTO " + l.table + " SELECT 0 WHERE false"}
 	for range count {
-		idler := &client{uri: l.uri}
+		idler := &client{uri: l.uri, patience: patience}
 		t.Cleanup(idler.disconnect)
 		_, err := idler.exec(idlers.probe)
 		require.NoError(t, err)

@@ -8,7 +8,7 @@ import (
 
 func TestAnIdlerThatLostItsConnectionDoesNotCountAsKept(t *testing.T) {
 	uri, _ := serve(t)
-	idlers := (&Ledger{uri: uri}).AddIdlers(t, 3)
+	idlers := (&Ledger{uri: uri}).addIdlers(t, 3, Patience)
 	assert.Equal(t, 3, idlers.Kept())
 
 	idlers.clients[0].conn.hangUp()

@@ -14,12 +14,12 @@ import (
 
 func TestAnUnansweredCommitIsUnknownAndNeverCancelled(t *testing.T) {
 	uri, connections := serve(t)
-	c := client{uri: uri}
+	c := client{uri: uri, patience: Patience}
 	result, _ := c.exec("commit")
 	require.Equal(t, acknowledged, result)
 	cleanedUp := c.conn.PgConn().CleanupDone()
 
-	result, _ = c.exec("hang")
+	result, _ = c.execWithin(Deadline, "hang")
 	<-cleanedUp
 
 	assert.Equal(t, unknown, result)
@@ -28,7 +28,7 @@ func TestAnUnansweredCommitIsUnknownAndNeverCancelled(t *testing.T) {
 
 func TestOnlyARefusalCountsAsFailed(t *testing.T) {
 	uri, _ := serve(t)
-	c := client{uri: uri}
+	c := client{uri: uri, patience: Patience}
 	defer c.disconnect()
 	for answer, want := range map[string]outcome{"commit": acknowledged, "25006": failed, "08P01": unknown, "57P01": unknown} {
 		got, _ := c.exec(answer)

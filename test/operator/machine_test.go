@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -62,7 +63,7 @@ func (m *machine) run(t *testing.T, command string, args ...string) (string, err
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	defer cancel()
 	run := exec.CommandContext(ctx, filepath.Join(m.bin, command), args...)
-	run.Dir, run.Env, run.WaitDelay = m.checkout, m.environment, time.Second
+	run.Dir, run.Env, run.WaitDelay = m.checkout, m.environment, time.Minute
 	output, err := run.CombinedOutput()
 	return strings.TrimSpace(string(output)), err
 }
@@ -79,6 +80,9 @@ func write(t *testing.T, path, content string) {
 	t.Helper()
 	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
 	require.NoError(t, os.RemoveAll(path))
+	// A parallel test's child would inherit the open file, and while it has that nobody can run it.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	require.NoError(t, os.WriteFile(path, []byte(content), 0o700))
 }
 

@@ -41,7 +41,7 @@ func TestAFamilyWorksWhileAGrandchildDoes(t *testing.T) {
 
 // On a busy machine it spends most of its time in the queue for a processor.
 func TestAProcessThatPollsDoesNotWork(t *testing.T) {
-	start(t, `exec perl -e 'while (1) { select(undef, undef, undef, 0.001); $end = (times)[0] + 0.02; 1 while (times)[0] < $end }'`)
+	start(t, `exec perl -e '$0 = "polls"; while (1) { select(undef, undef, undef, 0.001); $end = (times)[0] + 0.02; 1 while (times)[0] < $end }'`)
 	family := ChildrenOf(os.Getpid())
 	sleeps := func() uint64 {
 		status, err := family.members()[0].NewStatus()
@@ -52,7 +52,8 @@ func TestAProcessThatPollsDoesNotWork(t *testing.T) {
 		before := sleeps()
 		require.Eventually(t, func() bool { return sleeps() > before+3 && family.members()[0].state == "R" }, time.Minute, 10*time.Millisecond)
 	}
-	require.Eventually(t, func() bool { return family.members()[0].state == "S" && !family.Works() }, time.Minute, time.Millisecond)
+	require.Eventually(t, func() bool { return slices.Contains(family.Titles(), "polls") }, time.Minute, 10*time.Millisecond)
+	family.Works() // its start is work
 	for range 5 {
 		awaitRests()
 		assert.False(t, family.Works())
