@@ -85,7 +85,7 @@ func (l *Loop) takeOver(ctx context.Context) error {
 	state := report.State{WasPrimary: true, Record: record.Record{SystemID: stopped.SystemID, Version: 1, Epoch: 1, Primary: c.Self}}
 	if c.Strict() {
 		// Adding one later takes the witness, which is not seeded while a data node is down.
-		state.Required = slices.DeleteFunc(c.DataNodes(), func(name string) bool { return name == c.Self })
+		state.Required = c.DataNodesBut(c.Self)
 	}
 	server := postgres.New(c)
 	if _, err := server.Render(state); err != nil {

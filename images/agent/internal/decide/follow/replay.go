@@ -137,22 +137,18 @@ func Settled(node report.NodeStatus, source report.Source) bool {
 	return why != "" || Reached(node, source)
 }
 
-func (v View) otherDataNodes() []string {
-	return slices.DeleteFunc(v.Spec.DataNodes(), func(name string) bool { return name == v.Name })
-}
-
 func serves(node report.NodeStatus) bool { return promotable(node) && !node.Following.Dying }
 
 // restoreInTurn gives up this node's copy only while another node is known to keep one. The bucket may be gone before the restore ends.
 func (v View) restoreInTurn(why string) Step {
 	others := func(meets func(report.NodeStatus) bool) bool {
-		return slices.ContainsFunc(v.otherDataNodes(), func(name string) bool { return meets(v.Statuses[name]) })
+		return slices.ContainsFunc(v.Spec.DataNodesBut(v.Name), func(name string) bool { return meets(v.Statuses[name]) })
 	}
 	keeps := func(node report.NodeStatus) bool { return node.Follows() && node.Busy == "" && unusable(node) == "" }
 	step := do(Restore, "%s", why)
-	switch {
-	case serves(v.own()) && v.inTurn(step).Do == "":
-		return v.inTurn(step)
+	switch held := v.inTurn(step); {
+	case serves(v.own()) && held.Do == "":
+		return held
 	case others(serves):
 		return step
 	// What stops PostgreSQL everywhere may stop it on the backup too, so one node tries that for all.
@@ -168,7 +164,7 @@ func (v View) inTurn(step Step) Step {
 	if v.own().Following.Elected {
 		return step
 	}
-	for _, name := range v.otherDataNodes() {
+	for _, name := range v.Spec.DataNodesBut(v.Name) {
 		node := v.Statuses[name]
 		if !node.Follows() {
 			continue

@@ -15,6 +15,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"pgkeel/agent/internal/host/conf"
 	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/model/spec"
 )
@@ -41,6 +42,11 @@ func Socket(port int, user, database string) Target {
 // Local logs in to this node's server as its superuser.
 func Local(c spec.Config, database string) Target {
 	return Socket(c.Ports.PostgreSQL, "postgres", database).superuser()
+}
+
+// LocalConninfo is Local for PostgreSQL's own tools. It keeps a name with an equals sign from being read as settings.
+func LocalConninfo(c spec.Config, database string) string {
+	return fmt.Sprintf("host=%s port=%d user=postgres dbname=%s %s", paths.Sockets, c.Ports.PostgreSQL, conf.ConninfoValue(database), Options())
 }
 
 // Scratch logs in as superuser to a server whose socket is in that directory.

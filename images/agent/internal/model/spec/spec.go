@@ -141,6 +141,11 @@ func (s Spec) DataNodes() []string {
 	return slices.DeleteFunc(s.Names(), func(name string) bool { return s.Nodes[name].Kind != "data" })
 }
 
+// DataNodesBut leaves that one out.
+func (s Spec) DataNodesBut(name string) []string {
+	return slices.DeleteFunc(s.DataNodes(), func(other string) bool { return other == name })
+}
+
 // Witness names the node that holds the record.
 func (s Spec) Witness() string {
 	for name, node := range s.Nodes {

@@ -15,7 +15,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"pgkeel/agent/internal/host/conf"
 	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/host/program"
 	"pgkeel/agent/internal/host/session"
@@ -170,11 +169,8 @@ func (d *dumper) pgDump(ctx context.Context, name, dir string) error {
 	})
 }
 
-// conninfo keeps a name with an equals sign from being read as settings, and a database's own
-// defaults from applying.
 func (d *dumper) conninfo(database string) string {
-	return fmt.Sprintf("host=%s port=%d user=postgres %s application_name=%s dbname=%s",
-		paths.Sockets, d.config.Ports.PostgreSQL, session.Options(), postgres.DumpApplication, conf.ConninfoValue(database))
+	return session.LocalConninfo(d.config, database) + " application_name=" + postgres.DumpApplication
 }
 
 func (d *dumper) ask(ctx context.Context, query string, into ...any) error {

@@ -3,7 +3,6 @@ package importing
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log"
 	"os"
 	"regexp"
@@ -13,8 +12,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"pgkeel/agent/internal/host/conf"
-	"pgkeel/agent/internal/host/paths"
 	"pgkeel/agent/internal/host/program"
 	"pgkeel/agent/internal/host/session"
 	"pgkeel/agent/internal/ops/provision"
@@ -36,8 +33,7 @@ func (l *link) withArchive(work func(archive) error) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	return work(archive{dir + "/schema", fmt.Sprintf("--dbname=host=%s port=%d user=postgres dbname=%s %s",
-		paths.Sockets, l.config.Ports.PostgreSQL, conf.ConninfoValue(l.database), session.Options())})
+	return work(archive{dir + "/schema", "--dbname=" + session.LocalConninfo(l.config, l.database)})
 }
 
 // entry matches a line of the archive's table of contents, and takes the catalog and the id that the object has on the source.

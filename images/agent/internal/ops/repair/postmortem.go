@@ -45,7 +45,7 @@ func PostMortem(ctx context.Context, c spec.Config, log string) (finding string,
 			fate = "The damaged file could not be kept: " + err.Error()
 		}
 		found := []verify.Damage{{File: at.File}}
-		verify.Name(ctx, c, found, slices.DeleteFunc(c.DataNodes(), func(name string) bool { return name == c.Self })...)
+		verify.Name(ctx, c, found, c.DataNodesBut(c.Self)...)
 		return fmt.Sprintf("%s died in recovery, because %s %s. %s. Replay or a clone replaces the page; run `sudo pgkeel verify` to check the rest of the disk.",
 			c.Self, found[0].Describe(verify.Block{Number: at.Block}), flaw, fate), err
 	}
