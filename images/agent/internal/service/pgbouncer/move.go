@@ -53,15 +53,16 @@ func (p *Pooler) settle(ctx context.Context, backend string, gentle []string) er
 		}
 	}
 	err := errors.Join(p.endClientsOf(ctx, stuck), p.resetLogins(ctx, stuck))
-	p.moved = err != nil
+	p.moved, p.mayHaveFailed = err != nil, p.mayHaveFailed && err != nil
 	return err
 }
 
 // resetLogins uses KILL, since nothing else reaches a client that is logging in, or makes a pool without clients forget.
+// It also ends a client that comes right after the look at the pools, so a pool with nothing to forget is spared.
 func (p *Pooler) resetLogins(ctx context.Context, stuck serverList) error {
 	ofLogins := func(r row) bool { return r["database"] == loginDatabase }
 	pools, err := p.command(ctx, "SHOW POOLS")
-	unused := slices.ContainsFunc(pools, func(pool row) bool {
+	unused := p.mayHaveFailed && slices.ContainsFunc(pools, func(pool row) bool {
 		return ofLogins(pool) && sum(pool, "cl_active", "cl_waiting", "sv_active", "sv_idle", "sv_login") == 0
 	})
 	if err != nil || !unused && !slices.ContainsFunc(stuck, ofLogins) {

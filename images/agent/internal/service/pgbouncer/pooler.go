@@ -33,6 +33,8 @@ type Pooler struct {
 	// moved is set from a change of backend until the pools have settled, and warmingSince from then on for a moment.
 	moved        bool
 	warmingSince time.Time
+	// mayHaveFailed is set with moved, unless the logins were seen to work until the move.
+	mayHaveFailed bool
 	// shedding is set while Resize has shortened the server connections' life.
 	shedding bool
 }
@@ -85,8 +87,11 @@ func (p *Pooler) follow(ctx context.Context, backend string, route Route) (quiet
 		}
 	}
 
-	if forwardsAnew || p.reads() && backend != now.backend && (now.backend == "" || slices.Contains(route.Gentle, now.backend)) {
+	sound := false
+	if forwardsAnew {
 		p.awaitLogins(ctx)
+	} else if p.reads() && backend != now.backend && (now.backend == "" || slices.Contains(route.Gentle, now.backend)) {
+		sound = loginsWork(p.awaitLogins(ctx))
 	}
 	if route.Hold && !now.paused {
 		if now.quiet, err = p.pause(ctx); err != nil {
@@ -94,7 +99,9 @@ func (p *Pooler) follow(ctx context.Context, backend string, route Route) (quiet
 		}
 	}
 	if backend != now.backend || !p.loaded {
-		p.moved = p.moved || backend != now.backend || now.paused
+		if backend != now.backend || now.paused {
+			p.moved, p.mayHaveFailed = true, p.mayHaveFailed || !sound || now.paused
+		}
 		if err := p.load(ctx, backend); err != nil {
 			return false, err
 		}

@@ -61,12 +61,21 @@ func deal(current, backends []string) []string {
 }
 
 // awaitLogins comes before a move from a server that works. The reload would end a login, and fail the clients that wait for it.
-func (p *Pooler) awaitLogins(ctx context.Context) {
+// It returns the pools as it last saw them.
+func (p *Pooler) awaitLogins(ctx context.Context) (pools []row) {
 	const patience, pause = 500 * time.Millisecond, 5 * time.Millisecond
 	for began := time.Now(); time.Since(began) < patience; time.Sleep(pause) {
-		pools, _ := p.command(ctx, "SHOW POOLS") // the reload tells of a console that does not answer
+		pools, _ = p.command(ctx, "SHOW POOLS") // the reload tells of a console that does not answer
 		if !slices.ContainsFunc(pools, func(pool row) bool { return sum(pool, "sv_login") > 0 }) {
-			return
+			break
 		}
 	}
+	return pools
+}
+
+// loginsWork reports whether the pool that looks roles up has a server, and no login that a reload would cut short.
+func loginsWork(pools []row) bool {
+	return slices.ContainsFunc(pools, func(pool row) bool {
+		return pool["database"] == loginDatabase && sum(pool, "sv_login") == 0 && sum(pool, "sv_active", "sv_idle", "sv_used") > 0
+	})
 }

@@ -22,3 +22,18 @@ func TestProcessesAreDealtEvenlyAndMoveOnlyIfTheyMust(t *testing.T) {
 		assert.Equal(t, strings.Fields(c.want), deal(strings.Fields(c.current), strings.Fields(c.backends)), "%+v", c)
 	}
 }
+
+func TestOnlyAPoolWithAServerShowsThatLoginsWork(t *testing.T) {
+	for name, c := range map[string]struct {
+		pool row
+		want bool
+	}{
+		"an idle server":    {row{"database": loginDatabase, "sv_idle": "1"}, true},
+		"a busy server":     {row{"database": loginDatabase, "sv_active": "1"}, true},
+		"no server":         {row{"database": loginDatabase, "sv_idle": "0"}, false},
+		"a login under way": {row{"database": loginDatabase, "sv_idle": "1", "sv_login": "1"}, false},
+		"an application's":  {row{"database": "app", "sv_idle": "1"}, false},
+	} {
+		assert.Equal(t, c.want, loginsWork([]row{c.pool}), name)
+	}
+}
