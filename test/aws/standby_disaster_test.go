@@ -25,7 +25,9 @@ func TestAStandbyClusterOutlivesItsSource(t *testing.T) {
 	t.Log("the source begins a new stanza, and the machines are replaced meanwhile")
 	s.source.Apply(t, cluster.Vars{"backup": with(s.source.Var("backup").(object), object{"passphrase": "another"})})
 	s.standby.Apply(t, cluster.Vars{"machine": object{"disk_gb": 2, "memory_mb": 900}})
-	require.Equal(t, 3, strings.Count(s.standby.Roll(t), "roll: replacing"))
+	rolled := s.standby.Roll(t)
+	require.Equal(t, 3, strings.Count(rolled, "roll: replacing"))
+	require.Contains(t, rolled, "pg1 is drained.")
 	require.NotContains(t, agentLog(t, s.standby, "pg1"), "restore:")
 	want := s.addOrders(t)
 

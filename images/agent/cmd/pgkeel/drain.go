@@ -53,7 +53,11 @@ func drain(ctx context.Context, args []string) error {
 		log.Printf("%s is not drained, and goes on working:\n  - %s", config.Self, strings.Join(report.Problems, "\n  - "))
 		return errors.Join(err, cancelErr)
 	}
-	fmt.Printf("%s is drained, and %s is the primary.\n", config.Self, report.Primary)
+	if report.Following != nil {
+		fmt.Printf("%s is drained.\n", config.Self)
+	} else {
+		fmt.Printf("%s is drained, and %s is the primary.\n", config.Self, report.Primary)
+	}
 	return nil
 }
 
