@@ -102,7 +102,7 @@ func (c lab) daemonsAreKilled(t *testing.T) {
 		atPromotion := map[string]func(){}
 		for _, standby := range before.Sync {
 			kills = append(kills, c.killAgentAt(t, standby, "fence", "fencing this node"))
-			atPromotion[standby] = c.killAgentAt(t, standby, "promotion", "^.*: promote: the record")
+			atPromotion[standby] = c.killAgentAt(t, standby, "promotion", "the record names this node as primary$")
 		}
 		c.kill(t, before.Primary, "pgkeel-postgresql")
 		successor := c.awaitSuccessor(t, before.Primary).Primary

@@ -125,17 +125,21 @@ func (u blueGreen) cutOverUnderLoad(t *testing.T, rows *ledger.Ledger, flags str
 
 	loaded := make(chan string, 1)
 	go func() {
-		output, _ := u.old.Pgbench(uri, "--no-vacuum --protocol=prepared --client=4 --rate=100 --time=15") // the output tells
+		output, _ := u.old.Pgbench(uri, "--no-vacuum --protocol=prepared --client=4 --rate=100 --time=600") // the output tells
 		loaded <- output
 	}()
-	history := writer.do("SELECT count(*) FROM pgbench_history")
-	cluster.Eventually(t, "pgbench writes", func() error {
-		_, err := writer.try("SELECT 1 / (count(*) - " + history + ") FROM pgbench_history")
-		return err
-	})
+	awaitLoad := func() {
+		history := writer.do("SELECT count(*) FROM pgbench_history")
+		cluster.Eventually(t, "pgbench writes", func() error {
+			_, err := writer.try("SELECT 1 / ((count(*) - " + history + ") / 100) FROM pgbench_history")
+			return err
+		})
+	}
+	awaitLoad()
 	assert.Contains(t, u.next.cutover(t, flags), "forward the clients")
-	assert.Empty(t, loaded, "pgbench had ended before the cutover did")
+	awaitLoad()
 
+	u.old.Run(t, "witness", "sudo pkill --signal ALRM --exact pgbench") // as if its time were up
 	output := <-loaded
 	assert.Contains(t, output, "number of failed transactions: 0 ")
 	assert.NotContains(t, output, "abort")
