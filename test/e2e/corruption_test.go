@@ -126,6 +126,7 @@ func (c lab) repairRefusesWithoutACleanCopy(t *testing.T) {
 func (c lab) aStandbyDiesOfDamage(t *testing.T) {
 	parts, before := c.makeParts(t), c.WaitHealthy(t)
 	standby := before.Sync[0]
+	c.WaitFor(t, "no earlier alert stands", func(s cluster.Status) bool { return !alerts(s, "verify_failed") })
 	const change = "SET synchronous_commit = %s; UPDATE parts SET note = note || '+' WHERE ctid = (SELECT min(ctid) FROM parts WHERE ctid > '(1,0)')"
 
 	step(t, "a page's first change brings all of it; its second finds it damaged on the standby's disk")
